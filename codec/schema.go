@@ -1,0 +1,38 @@
+package codec
+
+// Schema describes the rows of a stream. It never changes within one.
+type Schema struct {
+	Columns []Column `json:"columns"`
+	// Key names the columns of the business key, in the order of a [Key]'s parts.
+	Key []string `json:"key"`
+}
+
+// Column describes one published column.
+type Column struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+	// Type is the PostgreSQL type, for information: "numeric(12,2)".
+	Type string `json:"type"`
+	// Scale is the declared number of decimals of a numeric column, if it has one.
+	Scale *int `json:"scale,omitempty"`
+}
+
+// Kind says how to read a column's text. Every value in a record is NULL or the text that
+// PostgreSQL prints under DateStyle ISO, IntervalStyle postgres, TimeZone UTC and bytea_output hex.
+// A domain has the kind of its base type.
+type Kind string
+
+// The kinds of column.
+const (
+	KindText        Kind = "text"        // every type not listed below; char without its padding
+	KindInteger     Kind = "integer"     // smallint, integer, bigint
+	KindNumeric     Kind = "numeric"     // "49.90", "NaN", "Infinity"
+	KindMoney       Kind = "money"       // as a numeric with two decimals: "1234.56"
+	KindFloat       Kind = "float"       // real, double precision: the shortest exact text
+	KindBoolean     Kind = "boolean"     // "t" or "f"
+	KindDate        Kind = "date"        // "2024-02-29", "0044-03-15 BC", "infinity"
+	KindTimestamp   Kind = "timestamp"   // "2024-02-29 18:00:00.5"
+	KindTimestampTZ Kind = "timestamptz" // "2024-02-29 18:00:00+00"
+	KindTime        Kind = "time"        // "24:00:00"
+	KindInterval    Kind = "interval"    // "1 year 2 mons -3 days +04:05:06"
+)

@@ -1,0 +1,111 @@
+// Package config reads and validates qvdelta.yaml.
+package config
+
+import (
+	"time"
+)
+
+// Config is a validated configuration: defaults are filled in and paths are absolute.
+type Config struct {
+	Path     string // the file it was read from
+	Database string // may hold a password; empty for a consumer, or when PG* variables say it all
+	Kafka    Kafka
+	Data     string // the embedded broker's folder and local state
+	Output   string // empty for a producer
+
+	Connections   int           // most database connections at once, one per running cycle
+	Rewrites      int           // most files rewritten at once
+	TakeoverAfter time.Duration // how long a frozen producer or consumer keeps its tables
+
+	Tables []Table
+}
+
+// Kafka says where the topics are and how new ones are made.
+type Kafka struct {
+	Brokers []string // empty: the embedded broker
+	Prefix  string
+	Group   string
+	TLS     *TLS  // nil: plain text
+	SASL    *SASL // nil: no authentication
+
+	Partitions         int           // of each state topic
+	Replication        int           // -1: the broker's default
+	Compression        string        // zstd, lz4, snappy, gzip or none
+	KeysRetention      time.Duration // retention.ms of the keys topics
+	CompactionLag      time.Duration // min.compaction.lag.ms of the state topics
+	TombstoneRetention time.Duration // delete.retention.ms of the state topics
+}
+
+// TLS names PEM files. All are optional; Cert and Key go together, for mutual TLS.
+type TLS struct {
+	CA         string
+	Cert       string
+	Key        string
+	ServerName string
+}
+
+// SASL holds the credentials for the brokers.
+type SASL struct {
+	Mechanism string // plain, scram-sha-256 or scram-sha-512
+	User      string
+	Password  Secret
+}
+
+// The values of Table.Detect.
+const (
+	DetectSnapshot = "snapshot"
+	DetectEmaj     = "emaj"
+)
+
+// Table is one source, one set of topics and one QVD.
+type Table struct {
+	Name string
+
+	// What is published. A change starts a new stream.
+	Source  string // a relation, spelled as in SQL; empty when Query is set
+	Query   string
+	Key     []string // empty: the primary key
+	Columns []string // empty: all
+	Where   string
+
+	// How changes are found. A change needs no FULL.
+	Detect       string
+	Indicators   []string
+	Emaj         Emaj
+	ProduceEvery time.Duration
+
+	// How it is written. A change replays the topic.
+	Fields       map[string]Field // by column name, as the user spelled it
+	Timezone     *time.Location
+	RewriteEvery time.Duration
+}
+
+// Emaj tunes the E-Maj detector.
+type Emaj struct {
+	RecheckEvery time.Duration // 0: never force a snapshot diff
+	OnMark       bool
+}
+
+// The values of Field.As. Empty means the column's own kind.
+const (
+	AsText   = "text"
+	AsNumber = "number"
+	AsAuto   = "auto"
+)
+
+// Field says how one column is written.
+type Field struct {
+	Name string // empty: the column's name
+	As   string
+}
+
+// Secret is a text that is never printed. Convert it to a string to use it.
+type Secret string
+
+func (Secret) String() string { return "***" }
+
+// GoString hides the secret from %#v.
+func (Secret) GoString() string { return `"***"` }
+
+// MarshalText hides the secret from JSON and from structured logs.
+func (Secret) MarshalText() ([]byte, error) { return []byte("***"), nil }
