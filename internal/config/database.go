@@ -1,0 +1,98 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const databaseFix = "write postgres://user@host:5432/name, and give a password as ${A_VARIABLE}, in PGPASSWORD or in .pgpass"
+
+var (
+	databaseURL = regexp.MustCompile(`(?s)^postgres(?:ql)?://(.*)`)
+	// urlOptions starts at the first ?name=, so that a bare ? in a password is not taken for it.
+	urlOptions  = regexp.MustCompile(`(?s)\?\w+=.*`)
+	openKeyword = regexp.MustCompile(`(^|\s)\w+\s*=\s*$`)
+	firstOption = regexp.MustCompile(`^\s*[a-z_]+\s*=`)
+	escapedSign = regexp.MustCompile(`\\.`)
+)
+
+func database(into *string) value {
+	return value{schema: object{"type": "string"}, read: func(n node) *Error {
+		text, err := n.expand(escapeForDatabase)
+		if err != nil {
+			return err
+		}
+		if text = strings.TrimSpace(text); text == "" {
+			return n.empty()
+		}
+		if cause, fix := databaseFault(text); cause != "" {
+			err := n.fail(cause, fix)
+			err.elsewhere = true // it may name certificate or service files
+			return err
+		}
+		*into = text
+		return nil
+	}}
+}
+
+// escapeForDatabase keeps a variable within its part of the URL or keyword/value string. One that
+// stands for a host, a list of options or the whole string is left alone.
+func escapeForDatabase(before, value, after string) string {
+	if parts := databaseURL.FindStringSubmatch(before); parts != nil {
+		before = parts[1]
+		inUser := !strings.ContainsAny(before, "@/?") && strings.Contains(urlOptions.ReplaceAllString(after, ""), "@")
+		if user, password, both := strings.Cut(value, ":"); inUser && both && before == "" && after[0] == '@' {
+			return percentEncode(user) + ":" + percentEncode(password)
+		}
+		if inUser || strings.Contains(before, "?") && strings.HasSuffix(before, "=") {
+			return percentEncode(value)
+		}
+		return value
+	}
+	escaped := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value)
+	switch {
+	case strings.Count(escapedSign.ReplaceAllString(before, ""), "'")%2 == 1:
+		return escaped
+	case openKeyword.MatchString(before) && (after == "" || strings.TrimSpace(after[:1]) == ""):
+		return "'" + escaped + "'"
+	}
+	return value
+}
+
+func percentEncode(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+// databaseFault quotes nothing of a string that does not parse, since its password cannot be found.
+func databaseFault(text string) (cause, fix string) {
+	const malformed = "this is neither a PostgreSQL URL nor a keyword/value string"
+	if parts := databaseURL.FindStringSubmatch(text); parts != nil {
+		// The driver would take the end of such a password for a host or a database, and print it.
+		address := urlOptions.ReplaceAllString(parts[1], "")
+		if at := strings.LastIndexByte(address, '@'); at >= 0 && strings.ContainsAny(address[:at], "@/?#") {
+			return "the user or password holds @, /, ? or #", "percent-encode it (@ is %40), or put the password alone in ${A_VARIABLE}"
+		}
+	} else if !firstOption.MatchString(text) {
+		return malformed, databaseFix
+	}
+	_, err := pgconn.ParseConfig(text)
+	if err == nil {
+		return "", ""
+	}
+	if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		_, reason, _ := strings.Cut(withoutConnString(*parseErr), "``: ")
+		for _, safe := range []string{"failed to configure TLS", "failed to read service", "unknown target_session_attrs", "invalid connect_timeout"} {
+			if strings.HasPrefix(reason, safe) {
+				return reason, "correct that option, here or in the PG* variables"
+			}
+		}
+	}
+	return malformed, databaseFix
+}
+
+func withoutConnString(err pgconn.ParseConfigError) string {
+	err.ConnString = ""
+	return err.Error()
+}

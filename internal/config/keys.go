@@ -1,0 +1,158 @@
+package config
+
+// This file lists every setting. To add one, give it a field in config.go and an entry here: reading,
+// defaults, suggestions and the JSON Schema follow. Then run `go test ./internal/config -update`,
+// and add it to docs/configuration.md.
+
+import (
+	"time"
+)
+
+// A key is one setting, bound to the field that receives it.
+type key struct {
+	name     string
+	value    value
+	doc      string
+	preset   string // the default, as a user would write it
+	required bool
+	only     Need // if set, no other command needs the value, so its variables may be unset
+}
+
+// topKeys are read in this order, so that the tables come after all that they inherit.
+func topKeys(c *Config) []key {
+	defaults := new(Table)
+	keys := []key{
+		{name: "database", value: database(&c.Database), only: NeedDatabase,
+			doc: "PostgreSQL URL or keyword/value string. May be left out when PGHOST, PGDATABASE or PGSERVICE is set. Consumers need none."},
+		{name: "kafka", value: section(kafkaKeys(&c.Kafka), c.Kafka.check),
+			doc: "Where the topics are and how new ones are made."},
+		{name: "data", value: path(&c.Data), preset: "./qvdelta-data",
+			doc: "Folder for the embedded broker and local state."},
+		{name: "output", value: path(&c.Output), only: NeedOutput,
+			doc: "Folder that receives the QVD files. Producers need none."},
+		{name: "connections", value: integer(&c.Connections, 1, 1000), preset: "4",
+			doc: "Most producer cycles running at once. Each takes one database connection."},
+		{name: "rewrites", value: integer(&c.Rewrites, 1, 1000), preset: "2",
+			doc: "Most files rewritten at once."},
+		{name: "takeover_after", value: duration(&c.TakeoverAfter, time.Second), preset: "45s",
+			doc: "How long a frozen producer's lock or a silent group member survives."},
+	}
+	keys = append(keys, sharedKeys(defaults)...)
+	return append(keys,
+		key{name: "defaults", value: section(inheritedKeys(defaults), nil),
+			doc: "Table settings given once for all tables."},
+		key{name: "tables", value: tables(c, defaults), required: true,
+			doc: "One entry for each QVD."},
+	)
+}
+
+func kafkaKeys(k *Kafka) []key {
+	return []key{
+		{name: "brokers", value: brokers(&k.Brokers),
+			doc: "Brokers as host:port. Without any, the embedded broker runs under `data`."},
+		{name: "prefix", value: prefix(&k.Prefix), preset: "qvdelta",
+			doc: "Start of every topic name: letters, digits and hyphens, with single dots between parts."},
+		{name: "group", value: text(&k.Group), preset: "qvdelta",
+			doc: "Consumer group. Use one for each output folder."},
+		{name: "tls", value: tlsSection(&k.TLS),
+			doc: "true to use TLS with the system's authorities, or the files to use."},
+		{name: "sasl", value: saslSection(&k.SASL),
+			doc: "Credentials for the brokers."},
+		{name: "partitions", value: integer(&k.Partitions, 1, 10000), preset: "1",
+			doc: "Partitions of each new state topic."},
+		{name: "replication", value: replication(&k.Replication), preset: "default",
+			doc: "Replicas of each new topic. `default` leaves the choice to the broker."},
+		{name: "compression", value: choice(&k.Compression, "zstd", "lz4", "snappy", "gzip", "none"), preset: "zstd",
+			doc: "Compression of the records."},
+		{name: "keys_retention", value: duration(&k.KeysRetention, time.Millisecond), preset: "7d",
+			doc: "retention.ms of new keys topics."},
+		{name: "compaction_lag", value: duration(&k.CompactionLag, 0), preset: "1h",
+			doc: "min.compaction.lag.ms of new state topics."},
+		{name: "tombstone_retention", value: duration(&k.TombstoneRetention, time.Millisecond), preset: "1d",
+			doc: "delete.retention.ms of new state topics."},
+	}
+}
+
+func tlsKeys(t *TLS) []key {
+	return []key{
+		{name: "ca", value: path(&t.CA), doc: "PEM file of the authorities to trust. Default: the system's."},
+		{name: "cert", value: path(&t.Cert), doc: "PEM file of the client certificate, for mutual TLS."},
+		{name: "key", value: path(&t.Key), doc: "PEM file of the client certificate's private key."},
+		{name: "server_name", value: text(&t.ServerName), doc: "Name expected in the brokers' certificates. Default: each broker's host."},
+	}
+}
+
+func saslKeys(s *SASL) []key {
+	return []key{
+		{name: "mechanism", value: choice(&s.Mechanism, "plain", "scram-sha-256", "scram-sha-512"), required: true,
+			doc: "SASL mechanism."},
+		{name: "user", value: text(&s.User), required: true, doc: "User name."},
+		{name: "password", value: text(&s.Password), doc: "Password, best given as ${A_VARIABLE}."},
+		{name: "password_file", value: secretFile(&s.Password), doc: "File that holds the password."},
+	}
+}
+
+// tableKeys are all the settings of a table.
+func tableKeys(t *Table) []key {
+	return append([]key{
+		{name: "name", value: tableName(&t.Name), required: true,
+			doc: "Name of the QVD file, without .qvd, and of the topics."},
+		{name: "source", value: text(&t.Source), only: NeedDatabase,
+			doc: "Table or view, spelled as in SQL. Without a schema, it is in public."},
+		{name: "query", value: sql(&t.Query),
+			doc: "SELECT statement, instead of `source`."},
+	}, inheritedKeys(t)...)
+}
+
+// inheritedKeys stand in a table or in `defaults`.
+func inheritedKeys(t *Table) []key {
+	keys := []key{
+		{name: "key", value: list(&t.Key), only: NeedDatabase,
+			doc: "Columns of the business key. Default: the primary key."},
+		{name: "columns", value: list(&t.Columns), only: NeedDatabase,
+			doc: "Columns to publish, with those of the key. Default: all."},
+		{name: "where", value: sql(&t.Where),
+			doc: "SQL condition on the rows to publish."},
+		{name: "detect", value: choice(&t.Detect, DetectSnapshot, DetectEmaj), preset: DetectSnapshot,
+			doc: "How changes are found."},
+		{name: "indicators", value: list(&t.Indicators), only: NeedDatabase,
+			doc: "Compare only each object's row count and the sums of these columns. Other edits are not seen."},
+		{name: "emaj", value: section(emajKeys(&t.Emaj), nil),
+			doc: "Settings for `detect: emaj`."},
+		{name: "fields", value: fields(&t.Fields),
+			doc: "How columns are written, by column name."},
+	}
+	for _, k := range sharedKeys(t) {
+		k.preset = "" // the top level has set it
+		keys = append(keys, k)
+	}
+	return keys
+}
+
+// sharedKeys stand at the top level too.
+func sharedKeys(t *Table) []key {
+	return []key{
+		{name: "produce_every", value: duration(&t.ProduceEvery, time.Millisecond), preset: "1m",
+			doc: "How often the producer looks for changes."},
+		{name: "rewrite_every", value: duration(&t.RewriteEvery, time.Millisecond), preset: "5m",
+			doc: "How often the consumer brings a file up to date."},
+		{name: "timezone", value: timezone(&t.Timezone), preset: "UTC",
+			doc: "IANA time zone in which timestamptz values are shown."},
+	}
+}
+
+func emajKeys(e *Emaj) []key {
+	return []key{
+		{name: "recheck_every", value: durationOrOff(&e.RecheckEvery), preset: "off",
+			doc: "How often a snapshot diff checks what E-Maj's log reported."},
+		{name: "on_mark", value: boolean(&e.OnMark), preset: "false",
+			doc: "Publish only when a new E-Maj mark has been set."},
+	}
+}
+
+func fieldKeys(f *Field) []key {
+	return []key{
+		{name: "name", value: text(&f.Name), doc: "Name of the field in the QVD. Default: the column's."},
+		{name: "as", value: choice(&f.As, AsText, AsNumber, AsAuto), doc: "Write the column as text, as a number, or as Qlik would guess."},
+	}
+}

@@ -1,0 +1,136 @@
+package config
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/qvdelta/qvdelta/internal/names"
+)
+
+// Need says which settings a command cannot do without. The others may be missing, or name unset
+// variables; they are then left empty.
+type Need uint
+
+// The needs, to combine with |.
+const (
+	NeedDatabase Need = 1 << iota
+	NeedOutput
+)
+
+const maxFileBytes = 16 << 20
+
+// Load reads and validates a configuration file.
+func Load(path string, need Need) (*Config, error) {
+	data, err := readFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, &Error{File: path, Cause: "there is no such configuration file", Fix: missingFix(path)}
+	case err != nil:
+		return nil, &Error{File: path, Cause: "cannot read the configuration: " + err.Error(), Fix: "give --config a readable YAML file"}
+	}
+	return Parse(data, path, need)
+}
+
+// Parse validates a configuration. Errors name path, and relative paths start at its folder.
+func Parse(data []byte, path string, need Need) (*Config, error) {
+	c, err := parse(data, path, need)
+	if err != nil {
+		err.File = path
+		return nil, err
+	}
+	return c, nil
+}
+
+func parse(data []byte, path string, need Need) (*Config, *Error) {
+	absolute, absErr := filepath.Abs(path)
+	if absErr != nil {
+		return nil, &Error{Cause: "cannot tell the file's folder: " + absErr.Error(), Fix: "give --config an absolute path"}
+	}
+	source, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	root, err := parseYAML(source)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{Path: absolute}
+	top := section(topKeys(c), nil)
+	at := node{Node: root, reader: &reader{folder: filepath.Dir(absolute), need: need, merged: map[*yaml.Node][]pair{}}}
+	if err := top.preset(at); err != nil {
+		return nil, err
+	}
+	if err := top.read(at); err != nil {
+		return nil, err
+	}
+	if need&NeedDatabase != 0 && c.Database == "" && os.Getenv("PGHOST")+os.Getenv("PGDATABASE")+os.Getenv("PGSERVICE") == "" {
+		return nil, &Error{Cause: `"database" is missing`, Fix: "add `database: postgres://user@host/name`, or set PGHOST, PGDATABASE or PGSERVICE"}
+	}
+	if need&NeedOutput != 0 && c.Output == "" {
+		return nil, &Error{Cause: `"output" is missing`, Fix: "add the folder for the QVD files, such as `output: ./qvd`"}
+	}
+	return c, nil
+}
+
+// Narrow keeps only the tables that are named, in the file's order. No names keeps them all.
+func (c *Config) Narrow(wanted []string) error {
+	if len(wanted) == 0 {
+		return nil
+	}
+	all := make([]string, len(c.Tables))
+	for i, t := range c.Tables {
+		all[i] = t.Name
+	}
+	keep := make([]bool, len(all))
+	for _, name := range wanted {
+		i, err := names.Find(name, all)
+		if err != nil {
+			return &Error{File: c.Path, Cause: "table " + err.Error()}
+		}
+		keep[i] = true
+	}
+	var kept []Table
+	for i, t := range c.Tables {
+		if keep[i] {
+			kept = append(kept, t)
+		}
+	}
+	c.Tables = kept
+	return nil
+}
+
+// readFile reads a small file. Its errors leave out the path.
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, errors.New("it is larger than 16 MiB")
+	}
+	return data, withoutPath(err)
+}
+
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+func missingFix(path string) string {
+	// Notepad adds .txt, and Explorer hides it.
+	for _, near := range []string{path + ".txt", path[:len(path)-len(filepath.Ext(path))] + ".yml"} {
+		if _, err := os.Stat(near); err == nil {
+			return "rename " + near + ", or name it with --config"
+		}
+	}
+	return "name one with --config, or write one with `qvdelta init --database URL`"
+}

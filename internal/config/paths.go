@@ -1,0 +1,84 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var (
+	windowsRoot     = regexp.MustCompile(`^([A-Za-z]:|\\)`)
+	windowsVariable = regexp.MustCompile(`%[A-Za-z_]\w+%`)
+)
+
+// path reads a file or folder name, and makes it absolute.
+func path(into *string) value {
+	return scalar(object{"type": "string"}, func(n node, text string) *Error {
+		if err := checkPath(n, text); err != nil {
+			return err
+		}
+		text = filepath.FromSlash(strings.ReplaceAll(text, `\`, "/"))
+		switch rest, inHome := strings.CutPrefix(text, "~"+string(filepath.Separator)); {
+		case inHome:
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return n.fail("~ stands for no folder: "+err.Error(), "write the path in full")
+			}
+			*into = filepath.Join(home, rest)
+		case filepath.IsAbs(text):
+			*into = filepath.Clean(text)
+		case windowsRoot.MatchString(text): // C:qvd or \qvd, which depend on the current drive or folder
+			return n.invalid("a full path", `start it with a drive and a backslash, as in 'C:\qvd', or with \\server\share`)
+		default:
+			*into = filepath.Join(n.folder, text)
+		}
+		return nil
+	})
+}
+
+func checkPath(n node, text string) *Error {
+	// What YAML makes of \n, \t, \L, \P, \_ and their like.
+	escaped := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) || r == '\u00a0' }
+	switch {
+	case n.Style&yaml.DoubleQuotedStyle != 0 && strings.ContainsFunc(n.Value, escaped):
+		return n.fail("the path holds a control character", singleQuotesFix)
+	case strings.ContainsFunc(text, unicode.IsControl):
+		return n.fail("the path holds a line break or another control character", "remove it")
+	case windowsVariable.MatchString(n.Value):
+		return n.fail("%NAME% is not expanded", "write ${NAME}")
+	case runtime.GOOS != "windows" && windowsRoot.MatchString(text):
+		err := n.invalid("usable here: it is a Windows drive or network path", "give the folder where it is mounted, or a relative path")
+		err.elsewhere = true
+		return err
+	}
+	return nil
+}
+
+// secretFile reads a password from the file that the value names.
+func secretFile(into *Secret) value {
+	return value{schema: object{"type": "string"}, read: func(n node) *Error {
+		var name string
+		if err := path(&name).read(n); err != nil {
+			return err
+		}
+		// The name stays out of errors, in case the password itself was written here.
+		data, err := readFile(name)
+		if err != nil {
+			return n.fail("cannot read the file: "+err.Error(), "check its path, which starts at the configuration's folder, and its rights")
+		}
+		password, fault := decode(data)
+		if fault != nil {
+			return n.fail(fault.Cause, fault.Fix)
+		}
+		if password = strings.TrimRight(password, "\n"); password == "" {
+			return n.fail("the file is empty", "write the password in it")
+		}
+		*into = Secret(password)
+		return nil
+	}}
+}

@@ -1,0 +1,121 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/qvdelta/qvdelta/internal/names"
+)
+
+const maxTopicBytes = 249
+
+func tables(c *Config, defaults *Table) value {
+	entry := sectionSchema(tableKeys(new(Table)))
+	entry["oneOf"] = []object{{"required": []string{"source"}}, {"required": []string{"query"}}}
+	return value{schema: object{"type": "array", "minItems": 1, "items": entry}, read: func(n node) *Error {
+		if n.Kind != yaml.SequenceNode || len(n.Content) == 0 {
+			return n.fail("expected a list of at least one table", "start each with `- name: ORDERS`")
+		}
+		lines := map[string]int{}
+		for i, item := range n.items() {
+			item.label, item.table = "", tableLabel(item, i)
+			t := *defaults
+			t.Key, t.Columns, t.Indicators = slices.Clone(t.Key), slices.Clone(t.Columns), slices.Clone(t.Indicators)
+			t.Fields = maps.Clone(t.Fields)
+			if err := section(tableKeys(&t), t.check).read(item); err != nil {
+				return err
+			}
+			if size := topicBytes(c.Kafka.Prefix, t.Name); size > maxTopicBytes {
+				return item.fail(fmt.Sprintf("the name makes a topic name of %d bytes, and Kafka allows %d", size, maxTopicBytes),
+					"shorten the name or the prefix (each byte other than A-Z, a-z, 0-9 and _ counts as 3)")
+			}
+			folded := strings.ToLower(strings.ToUpper(t.Name))
+			if line, twice := lines[folded]; twice {
+				return item.fail(fmt.Sprintf("the table on line %d has the same name", line), "names must differ by more than letter case, since they name files")
+			}
+			lines[folded] = item.Line
+			c.Tables = append(c.Tables, t)
+		}
+		return nil
+	}}
+}
+
+// tableLabel names an entry in errors, before it has been validated.
+func tableLabel(n node, index int) string {
+	if n.Kind == yaml.MappingNode {
+		for i := 0; i < len(n.Content); i += 2 {
+			if name := resolve(n.Content[i+1]).Value; strings.EqualFold(n.Content[i].Value, "name") && names.CheckFile(name) == nil {
+				return name
+			}
+		}
+	}
+	return fmt.Sprintf("table %d", index+1)
+}
+
+func (t *Table) check(n node, found given) *Error {
+	switch {
+	case found.has("source") && t.Query != "":
+		return found["query"].fail("`source` is given too", "keep one of the two")
+	case !found.has("source") && t.Query == "":
+		return n.fail(`"source" is missing`, "name a table or view, as in `source: public.orders`, or give a `query`")
+	}
+	for _, part := range t.Key {
+		if len(t.Columns) > 0 && !slices.ContainsFunc(t.Columns, func(column string) bool { return strings.EqualFold(column, part) }) {
+			return n.fail(fmt.Sprintf("key column %q is not in `columns`", part), "add it there"+names.Suggest(part, t.Columns))
+		}
+	}
+	return nil
+}
+
+func topicBytes(prefix, name string) int {
+	size := len(prefix) + len(".") + len(".checkpoint")
+	for _, b := range []byte(name) {
+		if b == '_' || '0' <= b && b <= '9' || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' {
+			size++
+		} else {
+			size += 3
+		}
+	}
+	return size
+}
+
+func tableName(into *string) value {
+	return scalar(object{"type": "string"}, func(n node, text string) *Error {
+		if err := names.CheckFile(text); err != nil {
+			return n.fail(err.Error(), "choose a plain file name, such as ORDERS; its folder is `output`")
+		}
+		*into = text
+		return nil
+	})
+}
+
+// fields adds to what `defaults` gave, and replaces its entries for the same columns.
+func fields(into *map[string]Field) value {
+	schema := object{"type": "object", "additionalProperties": sectionSchema(fieldKeys(new(Field)))}
+	return value{schema: schema, read: func(n node) *Error {
+		pairs, err := n.pairs(func(column string) string { return column })
+		if err != nil {
+			return err
+		}
+		all := map[string]Field{}
+		for _, p := range pairs {
+			var field Field
+			entry := n.child(p.key.Value, p.value)
+			if entry.Kind != yaml.MappingNode {
+				return entry.fail("expected the field's settings", "write, for example, {name: NewName} or {as: text}")
+			}
+			if err := section(fieldKeys(&field), nil).read(entry); err != nil {
+				return err
+			}
+			maps.DeleteFunc(*into, func(column string, _ Field) bool { return strings.EqualFold(column, p.key.Value) })
+			all[p.key.Value] = field
+		}
+		maps.Copy(all, *into)
+		*into = all
+		return nil
+	}}
+}
