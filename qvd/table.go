@@ -1,0 +1,241 @@
+package qvd
+
+import (
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"math"
+)
+
+const (
+	codeBytes  = 4
+	blockBytes = 1 << 20
+)
+
+// Table holds rows in memory, at four bytes a value plus each distinct value
+// once. Each Add method fills the next field, and a row ends by itself after
+// its last field. A value that a QVD cannot hold is reported by Err, Write and
+// Splice.
+//
+// A Table may be read by several goroutines, but not while it is changed.
+type Table struct {
+	fields []tableField
+	// The rows are records with one 32-bit code per field: 0 for NULL, else
+	// the symbol's id + 1. Writing treats them like the records of a file.
+	full      [][]byte
+	block     []byte
+	blockSize int
+	next      int // the field to fill
+	added     int
+	dead      bitset
+	dropped   int
+	err       error
+}
+
+type tableField struct {
+	dictionary
+	// Neighbouring rows often repeat a value, which then needs no hashing.
+	lastNumber     float64
+	lastNumberCode uint32
+	lastText       []byte
+	lastTextCode   uint32
+}
+
+// NewTable returns an empty table with that many fields.
+func NewTable(fields int) *Table {
+	t := &Table{}
+	switch {
+	case fields < 1:
+		t.err, fields = fmt.Errorf("a table needs at least one field, not %d", fields), 1
+	case fields > MaxFields:
+		t.err, fields = tooLarge("fields", MaxFields), 1
+	}
+	t.fields = make([]tableField, fields)
+	for i := range t.fields {
+		t.fields[i].lastNumber = math.NaN() // equal to nothing
+	}
+	t.blockSize = blockBytes / t.recordSize() * t.recordSize()
+	return t
+}
+
+func (t *Table) recordSize() int { return codeBytes * len(t.fields) }
+
+// AddNull adds a NULL.
+func (t *Table) AddNull() { t.addCode(0) }
+
+// AddNumber adds a finite number. -0 is 0.
+func (t *Table) AddNumber(number float64) {
+	f := &t.fields[t.next]
+	if number != f.lastNumber {
+		f.lastNumber, f.lastNumberCode = number, t.code(f.internNumber(number))
+	}
+	t.addCode(f.lastNumberCode)
+}
+
+// AddText adds a copy of text, which must be UTF-8 without NUL.
+func (t *Table) AddText(text []byte) {
+	f := &t.fields[t.next]
+	if f.lastTextCode == 0 || string(text) != string(f.lastText) {
+		f.lastTextCode = t.code(f.intern(hasText, 0, text))
+		if f.lastTextCode != 0 {
+			f.lastText = f.at(f.lastTextCode - 1).text()
+		}
+	}
+	t.addCode(f.lastTextCode)
+}
+
+// AddDual adds a number with its spelling.
+func (t *Table) AddDual(number float64, text []byte) {
+	t.addCode(t.code(t.fields[t.next].intern(hasNumber|hasText, number, text)))
+}
+
+// Add adds a value of any kind.
+func (t *Table) Add(v Value) {
+	switch v.Kind {
+	case Null:
+		t.AddNull()
+	case Number:
+		t.AddNumber(v.Number)
+	case Text:
+		t.AddText([]byte(v.Text))
+	case Dual:
+		t.AddDual(v.Number, []byte(v.Text))
+	default:
+		t.addCode(t.code(0, fmt.Errorf("unknown kind of value %d", v.Kind)))
+	}
+}
+
+func (t *Table) code(id uint32, err error) uint32 {
+	if err != nil {
+		t.fail(&valueError{row: t.added, field: t.next, cause: err})
+		return 0
+	}
+	return id + 1
+}
+
+func (t *Table) addCode(code uint32) {
+	t.block = binary.LittleEndian.AppendUint32(t.block, code)
+	if t.next++; t.next == len(t.fields) {
+		t.endRow()
+	}
+}
+
+func (t *Table) endRow() {
+	t.next = 0
+	if t.added++; t.added > MaxRows {
+		t.fail(tooLarge("rows", MaxRows))
+	}
+	if len(t.block) == t.blockSize {
+		t.full = append(t.full, t.block)
+		t.block = make([]byte, 0, t.blockSize)
+	}
+}
+
+func (t *Table) fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}
+
+// Err returns the first error met while adding or dropping rows.
+func (t *Table) Err() error { return t.err }
+
+// Len returns the number of live rows.
+func (t *Table) Len() int { return t.added - t.dropped }
+
+// Added returns the number of rows ever added, which is the index of the next.
+func (t *Table) Added() int { return t.added }
+
+// Drop marks n rows as dead, from index first on. They leave no trace in a
+// written file, but their memory is not freed. A row may be dropped twice.
+func (t *Table) Drop(first, n int) {
+	if first < 0 || n < 0 || first > t.added-n {
+		t.fail(fmt.Errorf("cannot drop %d rows from row %d: the table has %d", n, first, t.added))
+		return
+	}
+	for len(t.dead)*64 < first+n {
+		t.dead = append(t.dead, 0)
+	}
+	for row := first; row < first+n; row++ {
+		if !t.dead.has(row) {
+			t.dead.set(row)
+			t.dropped++
+		}
+	}
+}
+
+// Rows yields the live rows, each value spelled as it was added. The slice is reused.
+func (t *Table) Rows() iter.Seq[[]Value] {
+	return func(yield func([]Value) bool) {
+		values := make([]Value, len(t.fields))
+		for row := range t.added {
+			if t.dead.has(row) {
+				continue
+			}
+			record := t.records(row)
+			for i := range values {
+				values[i] = Value{}
+				if code := binary.LittleEndian.Uint32(record[codeBytes*i:]); code != 0 {
+					values[i] = t.fields[i].at(code - 1).value()
+				}
+			}
+			if !yield(values) {
+				return
+			}
+		}
+	}
+}
+
+// records returns the bytes from a row to the end of its block.
+func (t *Table) records(row int) []byte {
+	at := row * t.recordSize()
+	if i := at / t.blockSize; i < len(t.full) {
+		return t.full[i][at%t.blockSize:]
+	}
+	return t.block[at%t.blockSize:]
+}
+
+// source presents the table to the writer.
+func (t *Table) source() *source {
+	s := &source{rows: t.added, size: t.recordSize(), dead: t.dead}
+	for i := range t.fields {
+		d := &t.fields[i].dictionary
+		s.columns = append(s.columns, column{
+			bitField: newBitField(8*codeBytes*i, 8*codeBytes), bias: -1, count: d.len(), dictionary: d,
+		})
+	}
+	s.read = func(buf []byte, row int) error {
+		for len(buf) > 0 {
+			n := copy(buf, t.records(row))
+			buf, row = buf[n:], row+n/s.size
+		}
+		return nil
+	}
+	return s
+}
+
+// check reports why the table cannot stand for rows of these fields.
+func (t *Table) check(fields []Field) error {
+	bad, isValue := t.err.(*valueError) //nolint:errorlint // never wrapped
+	switch {
+	case t.err != nil && !isValue:
+		return t.err
+	case len(t.fields) != len(fields):
+		return fmt.Errorf("the rows have %d fields where %d are expected", len(t.fields), len(fields))
+	case isValue:
+		return fmt.Errorf("row %d, field %q: %w", bad.row+1, fields[bad.field].Name, bad.cause)
+	case t.next != 0:
+		return fmt.Errorf("the last row has only %d of its %d fields", t.next, len(t.fields))
+	}
+	return nil
+}
+
+// valueError lets Write name the field, which a Table knows only by number.
+type valueError struct {
+	row, field int
+	cause      error
+}
+
+func (e *valueError) Error() string {
+	return fmt.Sprintf("row %d, field %d: %v", e.row+1, e.field+1, e.cause)
+}

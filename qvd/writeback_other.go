@@ -1,0 +1,7 @@
+//go:build !linux
+
+package qvd
+
+import "io"
+
+func startWriteback(io.WriterAt, int64, int64) {}
