@@ -1,0 +1,102 @@
+package mapping
+
+import (
+	"fmt"
+
+	"github.com/qvdelta/qvdelta/qvd"
+)
+
+// A cell is a converted value. Its text lasts until the next conversion.
+type cell struct {
+	form   form
+	number float64
+	text   []byte
+}
+
+type form uint8
+
+const (
+	malformed form = iota
+	numberOnly
+	textOnly
+	dual
+)
+
+type converter func(m *Mapping, c *column, text []byte) cell
+
+func numberCell(number float64) cell { return cell{form: numberOnly, number: number} }
+func textCell(text []byte) cell      { return cell{form: textOnly, text: text} }
+
+// AddRow adds one row, in which nil is NULL. After an error, t holds part of a row and must be dropped.
+func (m *Mapping) AddRow(t *qvd.Table, row [][]byte) error {
+	if len(row) != len(m.columns) {
+		return fmt.Errorf("a row has %d values for %d columns; %s", len(row), len(m.columns), republish)
+	}
+	for i, text := range row {
+		if err := m.add(t, &m.columns[i], text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AddKey adds one row to a table that has only the key's fields, in key order.
+func (m *Mapping) AddKey(t *qvd.Table, parts [][]byte) error {
+	if len(parts) != len(m.key) {
+		return fmt.Errorf("a key has %d parts for %d key columns; %s", len(parts), len(m.key), republish)
+	}
+	for i, text := range parts {
+		if err := m.add(t, &m.columns[m.key[i]], text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Mapping) add(t *qvd.Table, c *column, text []byte) error {
+	if text == nil {
+		t.AddNull()
+		return nil
+	}
+	switch v := c.convert(m, c, text); v.form {
+	case numberOnly:
+		t.AddNumber(v.number)
+	case textOnly:
+		t.AddText(v.text)
+	case dual:
+		t.AddDual(v.number, v.text)
+	case malformed:
+		return c.malformed(text)
+	}
+	return nil
+}
+
+// Value converts one value of the column with this index. Nil is NULL.
+func (m *Mapping) Value(column int, text []byte) (qvd.Value, error) {
+	if text == nil {
+		return qvd.Value{Kind: qvd.Null}, nil
+	}
+	c := &m.columns[column]
+	switch v := c.convert(m, c, text); v.form {
+	case numberOnly:
+		return qvd.Value{Kind: qvd.Number, Number: v.number}, nil
+	case textOnly:
+		return qvd.Value{Kind: qvd.Text, Text: string(v.text)}, nil
+	case dual:
+		return qvd.Value{Kind: qvd.Dual, Number: v.number, Text: string(v.text)}, nil
+	default:
+		return qvd.Value{}, c.malformed(text)
+	}
+}
+
+const republish = "publish the table again with `qvdelta produce --full`"
+
+func (c *column) malformed(text []byte) error {
+	return fmt.Errorf("column %q holds %.80q, which is not a valid %s value; %s", c.Name, text, c.Kind, republish)
+}
+
+func (m *Mapping) warnOnce(c *column, message string, example []byte) {
+	if warned := &m.warned[c.index]; !warned.Load() && warned.CompareAndSwap(false, true) {
+		m.log.Warn(message, "table", m.table, "column", c.Name, "example", fmt.Sprintf("%.40s", example))
+	}
+}
