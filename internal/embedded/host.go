@@ -69,7 +69,7 @@ func (b *Broker) loadIfTrusted() (err error) {
 		return b.folder.distrust()
 	}
 	if err == nil {
-		b.server.beforeFirstWrite(b.folder.distrust)
+		b.server.gateWrites(b.folder.distrust)
 	}
 	return err
 }

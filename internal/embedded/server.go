@@ -90,27 +90,18 @@ func readsOnly(req kmsg.Request) bool {
 	}
 }
 
-// gateWrites refuses each request that could write, if allow returns an error.
+// gateWrites refuses each request that could write, until allow first succeeds.
 func (s *server) gateWrites(allow func() error) {
 	s.cluster.Control(func(req kmsg.Request) (kmsg.Response, error, bool) {
-		s.cluster.KeepControl()
 		if readsOnly(req) {
 			return nil, nil, false
 		}
-		err := allow()
-		return nil, err, err != nil
-	})
-}
-
-func (s *server) beforeFirstWrite(do func() error) {
-	var done atomic.Bool
-	s.gateWrites(func() error {
-		if done.Load() {
-			return nil
+		if err := allow(); err != nil {
+			s.cluster.KeepControl()
+			return nil, err, true
 		}
-		err := do()
-		done.Store(err == nil)
-		return err
+		s.cluster.DropControl()
+		return nil, nil, false
 	})
 }
 
@@ -147,7 +138,8 @@ func (l *serverLog) Logf(level kfake.LogLevel, format string, args ...any) {
 		return
 	}
 	message := fmt.Sprintf(format, args...)
-	if level == kfake.LogLevelWarn && l.loaded.Load() && !strings.HasPrefix(format, "persist") {
+	aboutFiles := strings.HasPrefix(format, "persist") || strings.HasPrefix(format, "delete topic")
+	if level == kfake.LogLevelWarn && l.loaded.Load() && !aboutFiles {
 		l.log.Debug("embedded broker: " + message)
 		return
 	}
