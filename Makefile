@@ -1,0 +1,40 @@
+# Narrow a run with, for example: make test PACKAGES=./qvd/... TESTFLAGS='-run Splice'
+PACKAGES ?= ./...
+KAFKA_PACKAGES ?= ./e2e/... ./internal/localkafka/...
+TESTFLAGS ?=
+
+# One line per package, then each skipped test with its reason, then each failure.
+GOTEST = go run gotest.tools/gotestsum@v1.13.0 --format pkgname --format-hide-empty-pkg -- -count=1 $(TESTFLAGS)
+
+.PHONY: build demo test test-kafka lint cross postgres
+
+# Builds ./qvdelta.
+build:
+	go build ./cmd/qvdelta
+
+# Runs the order example on a throwaway PostgreSQL, and leaves its QVD in ./demo.
+demo: postgres build
+	./qvdelta demo
+
+# Runs every test that needs no Java. Without Python, those that use pyqvd skip.
+test: postgres
+	@QVDELTA_PYTHON=$${QVDELTA_PYTHON:-$$(scripts/python-env tools/requirements.txt)}; \
+	export QVDELTA_PYTHON; $(GOTEST) $(PACKAGES)
+
+# Runs the end-to-end tests against Apache Kafka.
+test-kafka: postgres
+	@scripts/fetch-kafka >/dev/null
+	@QVDELTA_PYTHON=$${QVDELTA_PYTHON:-$$(scripts/python-env tools/requirements.txt)}; \
+	export QVDELTA_PYTHON; \
+	QVDELTA_REQUIRE_KAFKA=1 go run ./internal/localkafka/withkafka $(GOTEST) $(KAFKA_PACKAGES)
+
+lint:
+	@scripts/lint
+
+# Checks that everything compiles for Windows and macOS.
+cross:
+	GOOS=windows GOARCH=amd64 go build ./...
+	GOOS=darwin GOARCH=arm64 go build ./...
+
+postgres:
+	@scripts/need-postgres
