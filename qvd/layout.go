@@ -30,7 +30,7 @@ func (l *layout) arrange() (words [][]int) {
 	var byWidth [33][]int
 	left := 0
 	for i := range l.fields {
-		if f := &l.fields[i]; f.symbols > 0 {
+		if f := &l.fields[i]; f.symbols > 0 || f.bias != 0 {
 			f.width = bits.Len(uint(f.symbols - 1 - f.bias))
 		}
 		if width := l.fields[i].width; width > 0 {

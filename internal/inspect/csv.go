@@ -1,0 +1,65 @@
+package inspect
+
+import (
+	"bufio"
+	"strconv"
+	"strings"
+
+	"github.com/qvdelta/qvdelta/qvd"
+)
+
+// csvPrinter does its own quoting: encoding/csv cannot tell NULL from the empty text.
+type csvPrinter struct {
+	*bufio.Writer
+	terminal bool
+}
+
+func newCSVPrinter(w *bufio.Writer, fields []qvd.Field, terminal bool) csvPrinter {
+	p := csvPrinter{w, terminal}
+	names := make([]qvd.Value, len(fields))
+	for i, f := range fields {
+		names[i] = qvd.Value{Kind: qvd.Text, Text: f.Name}
+	}
+	_ = p.Print(names) // the writer keeps the error for the next call
+	return p
+}
+
+func (p csvPrinter) Print(row []qvd.Value) error {
+	b := p.AvailableBuffer()
+	for i, v := range row {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		switch v.Kind {
+		case qvd.Null:
+		case qvd.Number:
+			b = appendNumber(b, v.Number)
+		default:
+			b = p.appendText(b, v.Text)
+		}
+	}
+	_, err := p.Write(append(b, '\n'))
+	return err
+}
+
+func (p csvPrinter) appendText(b []byte, text string) []byte {
+	if isFormula(text) {
+		text = "'" + text
+	}
+	if p.terminal {
+		text = Escape(text)
+	}
+	// Spreadsheets in many locales also split cells at ; and tabs.
+	if text == "" || strings.ContainsAny(text, "\",;\t\r\n") {
+		text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	}
+	return append(b, text...)
+}
+
+func isFormula(text string) bool {
+	if len(text) < 2 || !strings.Contains("=+-@\t\r", text[:1]) {
+		return false
+	}
+	_, err := strconv.ParseFloat(text, 64)
+	return err != nil
+}
