@@ -49,6 +49,18 @@ func TestIndentation(t *testing.T) {
 	mustParse(t, head+"tables:\n  - name:\tT\t# a comment\n    source: t\n", needAll)
 }
 
+func TestPastedFromAWebPage(t *testing.T) {
+	refused(t, "```yaml\n"+minimal+"```\n", 1, "code fence")
+	refused(t, "data:\u00a0d\n"+minimal, 1, "no-break space")
+}
+
+func TestJSONEscapes(t *testing.T) {
+	c := mustParse(t, `{"tables": [{"name": "\u00c9\ud83d\ude00", "query": "1 \/ '\\ud83d\\ude00'"}]}`, 0)
+	if got := c.Tables[0].Name + c.Tables[0].Query; got != `É😀1 / '\ud83d\ude00'` {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestPaths(t *testing.T) {
 	t.Setenv("HOME", here(t, "home"))
 	t.Setenv("USERPROFILE", here(t, "home"))

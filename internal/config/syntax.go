@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -53,7 +54,7 @@ func utf16Order(data []byte) (unicodetext.Endianness, bool) {
 }
 
 func parseYAML(source string) (*yaml.Node, *Error) {
-	decoder := yaml.NewDecoder(strings.NewReader(source))
+	decoder := yaml.NewDecoder(strings.NewReader(fromJSON(source)))
 	var root *yaml.Node
 	for {
 		var document yaml.Node
@@ -72,6 +73,23 @@ func parseYAML(source string) (*yaml.Node, *Error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// jsonEscapes also matches an escaped backslash, so that its second half starts nothing.
+var jsonEscapes = regexp.MustCompile(`\\\\|\\/|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w`)
+
+// fromJSON rewrites the JSON escapes that the YAML parser does not read: \/ and surrogate pairs.
+func fromJSON(source string) string {
+	if !json.Valid([]byte(source)) {
+		return source
+	}
+	return jsonEscapes.ReplaceAllStringFunc(source, func(escape string) string {
+		var character string
+		if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &character) != nil {
+			return escape
+		}
+		return character
+	})
 }
 
 var (
@@ -101,11 +119,16 @@ func syntaxError(source string, err error) *Error {
 		e.Fix = singleQuotesFix
 		return e
 	}
-	// The parser names the line where the enclosing block starts, so the fault may be further down.
+	// The parser names the start of the enclosing block, or the line after the fault.
 	lines := strings.Split(source, "\n")
-	for i := e.Line - 1; i < len(lines); i++ {
+	aboutTabs := strings.Contains(message, "tab") || strings.Contains(message, "cannot start")
+	for i := max(e.Line-2, 0); i < len(lines); i++ {
 		switch line := lines[i]; {
-		case oddIndentation.MatchString(line) && (strings.TrimSpace(line) != "" || i <= e.Line):
+		case strings.HasPrefix(line, "```"):
+			return &Error{Line: i + 1, Cause: "the line is a Markdown code fence", Fix: "remove it"}
+		case strings.Contains(line, ":\u00a0"):
+			return &Error{Line: i + 1, Cause: "a no-break space follows the colon", Fix: "use a plain space"}
+		case oddIndentation.MatchString(line) && (strings.Contains(line, "\u00a0") || aboutTabs):
 			return &Error{Line: i + 1, Cause: "the line is indented with a tab or a no-break space, which YAML forbids", Fix: "indent with plain spaces"}
 		case strings.Contains(message, "expected ','") && variableInFlow.MatchString(line):
 			return &Error{Line: i + 1, Cause: "a ${VARIABLE} stands unquoted inside [ ] or { }", Fix: "put the value in single quotes"}

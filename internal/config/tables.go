@@ -48,7 +48,7 @@ func tables(c *Config, defaults *Table) value {
 func tableLabel(n node, index int) string {
 	if n.Kind == yaml.MappingNode {
 		for i := 0; i < len(n.Content); i += 2 {
-			if name := resolve(n.Content[i+1]).Value; strings.EqualFold(n.Content[i].Value, "name") && names.CheckFile(name) == nil {
+			if name := resolve(n.Content[i+1]).Value; strings.EqualFold(n.Content[i].Value, "name") && names.CheckFile(name) == nil && !isNull(n.Content[i+1]) {
 				return name
 			}
 		}

@@ -39,7 +39,7 @@ func infinite(text []byte) cell {
 	if string(text) == "infinity" || string(text) == "-infinity" {
 		return textCell(text)
 	}
-	return cell{}
+	return noCell
 }
 
 func fromDate(_ *Mapping, _ *column, text []byte) cell {
@@ -89,7 +89,7 @@ func fromTime(_ *Mapping, _ *column, text []byte) cell {
 	c := cursor{text: text}
 	micros := c.number(2, 2)*microsPerHour + c.pastTheHour()
 	if !c.done() || micros > microsPerDay {
-		return cell{}
+		return noCell
 	}
 	return numberCell(float64(micros) / microsPerDay)
 }

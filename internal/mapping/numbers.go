@@ -12,7 +12,7 @@ const tooLarge = "whole numbers beyond ±2^53 are written as text, to keep every
 func fromInteger(m *Mapping, c *column, text []byte) cell {
 	var d decimal
 	if !d.scan(text) || d.point || d.exponent {
-		return cell{}
+		return noCell
 	}
 	return fromDecimal(m, c, &d, text)
 }
@@ -51,7 +51,7 @@ func fromFloat(_ *Mapping, _ *column, text []byte) cell {
 	if number, fits := d.nearest(text); fits {
 		return numberCell(number)
 	}
-	return cell{}
+	return noCell
 }
 
 func notFinite(text []byte) cell {
@@ -59,7 +59,7 @@ func notFinite(text []byte) cell {
 	case "NaN", "Infinity", "-Infinity":
 		return textCell(text)
 	}
-	return cell{}
+	return noCell
 }
 
 func fromBoolean(_ *Mapping, _ *column, text []byte) cell {
@@ -69,5 +69,5 @@ func fromBoolean(_ *Mapping, _ *column, text []byte) cell {
 	case "f":
 		return numberCell(0)
 	}
-	return cell{}
+	return noCell
 }

@@ -2,16 +2,23 @@ package mapping
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/qvdelta/qvdelta/qvd"
 )
 
-// A cell is a converted value. Its text lasts until the next conversion.
+// A cell is a converted value. It has no field for its form, because a larger struct would not
+// stay in registers.
 type cell struct {
-	form   form
-	number float64
-	text   []byte
+	number float64 // NaN when there is none
+	text   []byte  // nil when there is none; it lasts until the next conversion
 }
+
+// noCell is the result for a malformed text.
+var noCell = textCell(nil)
+
+func numberCell(number float64) cell { return cell{number: number} }
+func textCell(text []byte) cell      { return cell{number: math.NaN(), text: text} }
 
 type form uint8
 
@@ -19,13 +26,20 @@ const (
 	malformed form = iota
 	numberOnly
 	textOnly
-	dual
+	dual = numberOnly | textOnly
 )
 
-type converter func(m *Mapping, c *column, text []byte) cell
+func (v cell) form() (f form) {
+	if !math.IsNaN(v.number) {
+		f = numberOnly
+	}
+	if v.text != nil {
+		f |= textOnly
+	}
+	return f
+}
 
-func numberCell(number float64) cell { return cell{form: numberOnly, number: number} }
-func textCell(text []byte) cell      { return cell{form: textOnly, text: text} }
+type converter func(m *Mapping, c *column, text []byte) cell
 
 // AddRow adds one row, in which nil is NULL. After an error, t holds part of a row and must be dropped.
 func (m *Mapping) AddRow(t *qvd.Table, row [][]byte) error {
@@ -58,7 +72,7 @@ func (m *Mapping) add(t *qvd.Table, c *column, text []byte) error {
 		t.AddNull()
 		return nil
 	}
-	switch v := c.convert(m, c, text); v.form {
+	switch v := c.convert(m, c, text); v.form() {
 	case numberOnly:
 		t.AddNumber(v.number)
 	case textOnly:
@@ -77,7 +91,7 @@ func (m *Mapping) Value(column int, text []byte) (qvd.Value, error) {
 		return qvd.Value{Kind: qvd.Null}, nil
 	}
 	c := &m.columns[column]
-	switch v := c.convert(m, c, text); v.form {
+	switch v := c.convert(m, c, text); v.form() {
 	case numberOnly:
 		return qvd.Value{Kind: qvd.Number, Number: v.number}, nil
 	case textOnly:

@@ -15,14 +15,14 @@ var trueText, falseText = []byte("true"), []byte("false")
 func fromText(_ *Mapping, _ *column, text []byte) cell {
 	// A NUL would end the symbol early, and shift every one after it.
 	if bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text) {
-		return cell{}
+		return noCell
 	}
 	return textCell(text)
 }
 
 func textAsAuto(m *Mapping, c *column, text []byte) cell {
 	if number, digits, ok := numberIn(text); ok && digits <= maxQlikDigits {
-		return cell{form: dual, number: number, text: text}
+		return cell{number: number, text: text}
 	}
 	return fromText(m, c, text)
 }
@@ -56,7 +56,7 @@ func asText(c *column) converter {
 	return func(m *Mapping, c *column, text []byte) cell {
 		v := usual(m, c, text)
 		switch {
-		case v.form == malformed:
+		case v.form() == malformed:
 			return v
 		case c.Kind == codec.KindBoolean && v.number == 0:
 			return textCell(falseText)
@@ -76,7 +76,7 @@ func (m *Mapping) keySpelling(c *column, text []byte) []byte {
 	switch {
 	case c.Kind == codec.KindFloat && string(text) == "-0":
 		return text[1:]
-	case c.Kind != codec.KindNumeric && c.Kind != codec.KindMoney, notFinite(text).form == textOnly:
+	case c.Kind != codec.KindNumeric && c.Kind != codec.KindMoney, notFinite(text).form() == textOnly:
 		return text
 	case c.Kind == codec.KindMoney:
 		scale = 2

@@ -14,7 +14,7 @@ import (
 )
 
 func TestValues(t *testing.T) {
-	huge := "1" + strings.Repeat("0", 309)
+	huge, padded := "1"+strings.Repeat("0", 309), " -1.5 "
 	type cases = map[string]qvd.Value
 	for _, c := range []struct {
 		kind  codec.Kind
@@ -23,7 +23,7 @@ func TestValues(t *testing.T) {
 		kept  []string // these stay as they are, as text
 	}{
 		{codec.KindText, "", nil, []string{"", "007", "été 😀\r\n"}},
-		{codec.KindText, "auto", cases{"042": both(42, "042"), " -1.5 ": both(-1.5, " -1.5 "), "9391E4": both(93910000, "9391E4"), "845E84": both(8.45e86, "845E84"),
+		{codec.KindText, "auto", cases{"042": both(42, "042"), padded: both(-1.5, padded), "9391E4": both(93910000, "9391E4"), "845E84": both(8.45e86, "845E84"),
 			"-0": both(0, "-0"), ".5": both(0.5, ".5"), "+99999999999999": both(99999999999999, "+99999999999999")},
 			[]string{"", " ", "-", ".", "1E", "1E+", "E5", "8E5597", "1E-999", "100000000000000", "1.00000000000001", "NaN", "Inf", "0x1F", "1_0", "1,5", "1 2", "1.2.3", "7-1"}},
 		{codec.KindText, "number", cases{"042": number(42), "9007199254740993": number(1 << 53)}, []string{"", "n/a", "Infinity", "1e999"}},
