@@ -77,7 +77,7 @@ func TestLifeCycle(t *testing.T) {
 	t.Parallel()
 	server, err := localpg.Start(t.Context(), localpg.Options{Settings: map[string]string{"work_mem": "7MB"}})
 	check(t, err)
-	defer server.Stop()
+	t.Cleanup(func() { check(t, server.Stop()) })
 	url := server.URL("postgres", "postgres")
 	for name, want := range map[string]string{"work_mem": "7MB", "fsync": "off", "server_encoding": "UTF8", "listen_addresses": "127.0.0.1"} {
 		if got := query(t, url, "SHOW "+name); got != want {
