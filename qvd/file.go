@@ -132,6 +132,7 @@ func (f *File) loadSource() (*source, checksum, error) {
 		s.columns[i] = column{
 			bitField: newBitField(field.bit, field.width), name: name,
 			bias: field.bias, count: field.symbols, dictionary: &dictionary{symbols: parsed},
+			neverNull: f.seal != nil && field.bias == 0,
 		}
 		return nil
 	})

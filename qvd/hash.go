@@ -25,10 +25,19 @@ type wordSlot struct {
 	next      uint32 // id + 1, or 0 when free
 }
 
-func (m *wordMap) slot(key uint64) *wordSlot {
+func hashWord(key uint64) uint64 {
 	hi, lo := bits.Mul64(key^wordSeed, 0x9e3779b97f4a7c15)
+	return (hi ^ lo) * 0xd6e8feb86659fd93 >> 32
+}
+
+// touch loads a key's first slot into the cache. The map must not be empty.
+func (m *wordMap) touch(key uint64) uint32 {
+	return m.slots[hashWord(key)&uint64(len(m.slots)-1)].next
+}
+
+func (m *wordMap) slot(key uint64) *wordSlot {
 	mask := uint64(len(m.slots) - 1)
-	for i := (hi ^ lo) * 0xd6e8feb86659fd93 >> 32; ; i++ {
+	for i := hashWord(key); ; i++ {
 		if s := &m.slots[i&mask]; s.next == 0 || uint64(s.high)<<32|uint64(s.low) == key {
 			return s
 		}

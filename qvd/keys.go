@@ -51,6 +51,7 @@ func newKeySet(s *source, key []int, keys *Table) *keySet {
 	if keys == nil {
 		return k
 	}
+	keys.settle()
 	k.groupsOf = make([]uint32, keys.added)
 	if keys.Len() == 0 {
 		return k

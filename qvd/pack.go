@@ -20,7 +20,7 @@ func (w *packer) pack(p *part, l *layout, words [][]int) error {
 			clear(word)
 			for _, field := range words[i] {
 				n := &p.fields[field]
-				if !packField(word, uint(l.fields[field].bit), n.recode, n.bitField, records[row*p.size:], p.size) {
+				if !packField(word, 1<<(l.fields[field].bit%64), n.recode, n.bitField, records[row*p.size:], p.size) {
 					return n.badCode()
 				}
 			}
@@ -34,10 +34,10 @@ func (w *packer) pack(p *part, l *layout, words [][]int) error {
 // packField is kept apart so that its loop has the registers to itself.
 //
 //go:noinline
-func packField(word []uint64, bit uint, recode []uint32, field bitField, records []byte, size int) bool {
-	at, scale := 0, uint64(1)<<(bit&63)
+func packField(word []uint64, scale uint64, recode []uint32, field bitField, records []byte, size int) bool {
+	start, at := field.start(records, size, len(word)), 0
 	for i := range word {
-		code := field.code(records, at)
+		code := field.codeAt(start, at)
 		if code >= uint64(len(recode)) {
 			return false
 		}

@@ -3,6 +3,7 @@ package qvd
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 )
 
 // A numbering takes the symbols that a source's live rows use for one field,
@@ -16,6 +17,8 @@ type numbering struct {
 	places    []uint32
 	hasNull   bool
 	respelled []float64
+	// complete tells scanners that later rows can bring nothing new.
+	complete atomic.Bool
 	// recode maps this source's codes to the new file's.
 	recode []uint32
 }
@@ -23,8 +26,9 @@ type numbering struct {
 func newNumberings(s *source) []numbering {
 	numberings := make([]numbering, len(s.columns))
 	for i := range numberings {
-		c := &s.columns[i]
-		numberings[i] = numbering{column: c, places: make([]uint32, c.len()), order: make([]uint32, 0, c.len())}
+		n := &numberings[i]
+		n.column = &s.columns[i]
+		n.places, n.order = make([]uint32, n.len()), make([]uint32, 0, n.len())
 	}
 	return numberings
 }
@@ -44,6 +48,9 @@ func (n *numbering) meet(codes []uint32) {
 		case n.aliases != nil && int(*place) > n.base && n.order[int(*place)-n.base-1] != id:
 			n.respelled = append(n.respelled, n.at(id).number())
 		}
+	}
+	if len(n.order) == n.count && (n.hasNull || n.neverNull) {
+		n.complete.Store(true)
 	}
 }
 
@@ -95,85 +102,4 @@ func spellings(old, added []numbering) []Spelling {
 		}
 	}
 	return all
-}
-
-// A scanner is one worker's share of the search for first appearances. It
-// reports a code only the first time it sees it, which leaves little for the
-// serial step: a worker's chunks come in rising order, so no first appearance
-// is lost.
-type scanner struct {
-	chunk
-	seen  []bitset
-	fresh [][]uint32 // per field, the codes first seen in this chunk
-	live  int
-	hits  []hit
-}
-
-func (w *scanner) scan(s *source) error {
-	if w.seen == nil {
-		w.seen, w.fresh = make([]bitset, len(s.columns)), make([][]uint32, len(s.columns))
-		for i := range s.columns {
-			w.seen[i] = newBitset(s.columns[i].codes())
-		}
-	}
-	for i := range w.fresh {
-		w.fresh[i] = w.fresh[i][:0]
-	}
-	var records []byte
-	records, w.live = s.live(&w.chunk)
-	for row, tile := 0, s.tileRows(); row < w.live; row += tile {
-		for i := range s.columns {
-			c := &s.columns[i]
-			var ok bool
-			w.fresh[i], ok = scanField(w.fresh[i], w.seen[i], c, records[row*s.size:], s.size, min(tile, w.live-row))
-			if !ok {
-				return c.badCode()
-			}
-		}
-	}
-	return nil
-}
-
-func scanField(fresh []uint32, seen bitset, c *column, records []byte, size, rows int) ([]uint32, bool) {
-	field, codes := c.bitField, uint64(c.codes())
-	for row := range rows {
-		code := field.code(records, row*size)
-		if code >= codes {
-			return nil, false
-		}
-		if bit := uint64(1) << (code & 63); seen[code>>6]&bit == 0 {
-			seen[code>>6] |= bit
-			fresh = append(fresh, uint32(code))
-		}
-	}
-	return fresh, true
-}
-
-// A part is a source on its way into the new file.
-type part struct {
-	*source
-	fields []numbering
-	live   int
-}
-
-func newPart(s *source) *part { return &part{source: s, fields: newNumberings(s)} }
-
-func (p *part) meet(w *scanner) {
-	p.live += w.live
-	for i := range p.fields {
-		p.fields[i].meet(w.fresh[i])
-	}
-}
-
-// number reads every row to number the symbols.
-func (p *part) number() error {
-	return inOrder(p.chunks(), func(w *scanner, i int) error {
-		if err := p.load(&w.chunk, i); err != nil {
-			return err
-		}
-		return w.scan(p.source)
-	}, func(w *scanner, _ int) error {
-		p.meet(w)
-		return nil
-	})
 }

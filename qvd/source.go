@@ -3,6 +3,7 @@ package qvd
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 )
 
 const (
@@ -22,21 +23,36 @@ const (
 // bitField locates a field's code in a record.
 type bitField struct {
 	offset int
-	shift  uint
-	mask   uint64
+	// scale moves the field to bit 7 of the word at offset. On amd64, a shift
+	// by a variable costs the loops their registers, and a product does not.
+	scale uint64
+	mask  uint64
 }
 
 func newBitField(bit, width int) bitField {
 	if width == 0 {
 		return bitField{}
 	}
-	return bitField{offset: bit / 8, shift: uint(bit % 8), mask: 1<<width - 1}
+	return bitField{offset: bit / 8, scale: 1 << (7 - bit%8), mask: 1<<width - 1}
 }
 
 // code reads the field of the record that starts at byte at.
 func (f bitField) code(records []byte, at int) uint64 {
 	at += f.offset
-	return binary.LittleEndian.Uint64(records[at:at+8]) >> (f.shift & 7) & f.mask
+	return binary.LittleEndian.Uint64(records[at:at+8]) * f.scale >> 7 & f.mask
+}
+
+// start returns where the field stands in the first of some records, after one
+// bounds check for all of them.
+func (f bitField) start(records []byte, size, rows int) unsafe.Pointer {
+	_ = records[f.offset+(rows-1)*size+7]
+	return unsafe.Pointer(&records[f.offset])
+}
+
+// codeAt is code for the two innermost loops, without a bounds check. at must
+// be the offset of a record that start has covered.
+func (f bitField) codeAt(start unsafe.Pointer, at int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(start, at))[:]) * f.scale >> 7 & f.mask
 }
 
 // A column is a field of a source: where its codes are and what they mean.
@@ -45,6 +61,8 @@ type column struct {
 	name  string
 	bias  int
 	count int // of symbols, as the codes number them
+	// neverNull is set when no row can hold a NULL.
+	neverNull bool
 	// dictionary has its hash tables filled only for a Table or a foreign file.
 	*dictionary
 	// ids maps the symbol numbers of a foreign file to the dictionary's.

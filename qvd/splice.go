@@ -114,7 +114,7 @@ func (p *part) survive(keys *keySet, sum *checksum) (matched []bool, err error) 
 		for _, hit := range w.hits {
 			p.dead.set(w.first + int(hit.row))
 		}
-		return w.scan(p.source)
+		return w.scan(p)
 	}, func(w *scanner, _ int) error {
 		sum.add(w.bytes())
 		for _, hit := range w.hits {

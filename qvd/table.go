@@ -29,11 +29,13 @@ type Table struct {
 	added     int
 	dead      bitset
 	dropped   int
+	pending   pending
 	err       error
 }
 
 type tableField struct {
 	dictionary
+	hasNull bool
 	// Neighbouring rows often repeat a value, which then needs no hashing.
 	lastNumber     float64
 	lastNumberCode uint32
@@ -61,15 +63,29 @@ func NewTable(fields int) *Table {
 func (t *Table) recordSize() int { return codeBytes * len(t.fields) }
 
 // AddNull adds a NULL.
-func (t *Table) AddNull() { t.addCode(0) }
+func (t *Table) AddNull() {
+	t.fields[t.next].hasNull = true
+	t.addCode(0)
+}
 
 // AddNumber adds a finite number. -0 is 0.
 func (t *Table) AddNumber(number float64) {
 	f := &t.fields[t.next]
+	switch {
+	case number == f.lastNumber:
+		t.addCode(f.lastNumberCode)
+	case f.numbers.used > cachedNumbers && math.Abs(number) <= math.MaxFloat64:
+		t.postpone(f, number)
+	default:
+		t.addCode(t.numberCode(f, number))
+	}
+}
+
+func (t *Table) numberCode(f *tableField, number float64) uint32 {
 	if number != f.lastNumber {
 		f.lastNumber, f.lastNumberCode = number, t.code(f.internNumber(number))
 	}
-	t.addCode(f.lastNumberCode)
+	return f.lastNumberCode
 }
 
 // AddText adds a copy of text, which must be UTF-8 without NUL.
@@ -126,6 +142,7 @@ func (t *Table) endRow() {
 		t.fail(tooLarge("rows", MaxRows))
 	}
 	if len(t.block) == t.blockSize {
+		t.settle()
 		t.full = append(t.full, t.block)
 		t.block = make([]byte, 0, t.blockSize)
 	}
@@ -167,6 +184,7 @@ func (t *Table) Drop(first, n int) {
 // Rows yields the live rows, each value spelled as it was added. The slice is reused.
 func (t *Table) Rows() iter.Seq[[]Value] {
 	return func(yield func([]Value) bool) {
+		t.settle()
 		values := make([]Value, len(t.fields))
 		for row := range t.added {
 			if t.dead.has(row) {
@@ -197,11 +215,13 @@ func (t *Table) records(row int) []byte {
 
 // source presents the table to the writer.
 func (t *Table) source() *source {
+	t.settle()
 	s := &source{rows: t.added, size: t.recordSize(), dead: t.dead}
 	for i := range t.fields {
 		d := &t.fields[i].dictionary
 		s.columns = append(s.columns, column{
 			bitField: newBitField(8*codeBytes*i, 8*codeBytes), bias: -1, count: d.len(), dictionary: d,
+			neverNull: !t.fields[i].hasNull,
 		})
 	}
 	s.read = func(buf []byte, row int) error {

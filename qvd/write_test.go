@@ -163,6 +163,22 @@ func TestAddCopiesAndDoesNotAllocate(t *testing.T) {
 	}
 }
 
+func TestManyDistinctNumbers(t *testing.T) {
+	var rows []row
+	for i := range 150_001 {
+		rows = append(rows, row{number(float64(i / 3)), number(float64(i%20_000) / 8)})
+	}
+	var live []row
+	for r := range table(2, rows...).Rows() {
+		live = append(live, slices.Clone(r))
+	}
+	qvdtest.Equal(t, live, rows)
+	f := open(t, write(t, header(2), rows...))
+	qvdtest.Equal(t, collect(t, f.Rows()), rows)
+	qvdtest.Equal(t, collect(t, f.Select([]int{0, 1}, table(2, rows[7:]...))), rows[7:])
+	wantError(t, table(2, append(rows, row{number(math.NaN()), null})...).Err(), "row 150002, field 1")
+}
+
 func TestLargeValues(t *testing.T) {
 	rows := []row{{text(strings.Repeat("é", 1<<20))}, {text("small")}, {dual(1, strings.Repeat("1", 500_000))}}
 	qvdtest.Equal(t, collect(t, open(t, write(t, header(1), rows...)).Rows()), rows)

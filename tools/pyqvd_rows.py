@@ -8,7 +8,12 @@ import json
 import sys
 
 try:
-    from pyqvd import DualDoubleValue, DualIntegerValue, QvdTable, QvdValue
+    from pyqvd import (  # type: ignore[import-untyped, import-not-found, unused-ignore]
+        DualDoubleValue,
+        DualIntegerValue,
+        QvdTable,
+        QvdValue,
+    )
 except ModuleNotFoundError as error:
     print(error, file=sys.stderr)
     sys.exit(77)

@@ -57,7 +57,7 @@ func (p csvPrinter) appendText(b []byte, text string) []byte {
 }
 
 func isFormula(text string) bool {
-	if len(text) < 2 || !strings.Contains("=+-@\t\r", text[:1]) {
+	if len(text) < 2 || !strings.ContainsAny(text[:1], "=+-@\t\r") {
 		return false
 	}
 	_, err := strconv.ParseFloat(text, 64)
