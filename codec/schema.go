@@ -1,10 +1,30 @@
 package codec
 
+import "slices"
+
 // Schema describes the rows of a stream. It never changes within one.
 type Schema struct {
 	Columns []Column `json:"columns"`
-	// Key names the columns of the business key, in the order of a [Key]'s parts.
+	// Key names the columns of the business key, in the order of a key's parts.
 	Key []string `json:"key"`
+}
+
+// Names returns the names of the columns.
+func (s Schema) Names() []string {
+	names := make([]string, len(s.Columns))
+	for i, column := range s.Columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+// KeyColumns returns the index in Columns of each part of the key.
+func (s Schema) KeyColumns() []int {
+	names, indexes := s.Names(), make([]int, len(s.Key))
+	for i, name := range s.Key {
+		indexes[i] = slices.Index(names, name)
+	}
+	return indexes
 }
 
 // Column describes one published column.

@@ -1,0 +1,107 @@
+package codec
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// CheckpointKey is the Kafka key of every record of a checkpoint topic.
+const CheckpointKey = "checkpoint"
+
+// Checkpoint describes the latest whole batch of a table. A cycle that finds no change repeats it
+// with a new Snapshot, as a heartbeat.
+type Checkpoint struct {
+	Table string `json:"table"`
+	// Stream names a run of batches that starts with a FULL publish.
+	Stream string `json:"stream"`
+	// Batch rises, across streams too, for as long as the topics live. It may skip numbers.
+	Batch  int64  `json:"batch"`
+	Source Source `json:"source"`
+	// Snapshot is when, by the database's clock, the source was last seen equal to this batch.
+	Snapshot time.Time `json:"snapshot"`
+	// Checked is when the producer last looked. It is later than Snapshot only while the table
+	// waits for an E-Maj mark.
+	Checked time.Time `json:"checked"`
+	// Mark is the latest E-Maj mark in that snapshot, under detect: emaj.
+	Mark   string `json:"mark,omitempty"`
+	Schema Schema `json:"schema"`
+	// Keys and State hold the records of this stream, up to and including this batch.
+	Keys   Extent `json:"keys"`
+	State  Extent `json:"state"`
+	Totals Totals `json:"totals"`
+}
+
+// Source says where a stream comes from.
+type Source struct {
+	Cluster  string `json:"cluster"` // PostgreSQL's system identifier
+	Database string `json:"database"`
+	Relation string `json:"relation,omitempty"` // empty for a query
+}
+
+// Extent is a part of a topic: in partition p, the offsets from Start[p] up to, not including, End[p].
+type Extent struct {
+	// TopicID tells the topic from one that was deleted and made again under the same name.
+	TopicID string  `json:"topic_id"`
+	Start   []int64 `json:"start"`
+	End     []int64 `json:"end"`
+}
+
+// Totals sums up all the objects of a table. Compaction can remove a state in favour of one from
+// a later batch, so a replay is only known to be whole when it reaches these totals.
+type Totals struct {
+	Objects int64  `json:"objects"`
+	Rows    int64  `json:"rows"`
+	Digest  Digest `json:"digest"`
+}
+
+// Add counts an object in. One without rows does not exist.
+func (t *Totals) Add(rows int64, digest Digest) {
+	if rows > 0 {
+		t.Objects, t.Rows, t.Digest = t.Objects+1, t.Rows+rows, t.Digest+digest
+	}
+}
+
+// Remove is the reverse of [Totals.Add].
+func (t *Totals) Remove(rows int64, digest Digest) {
+	if rows > 0 {
+		t.Objects, t.Rows, t.Digest = t.Objects-1, t.Rows-rows, t.Digest-digest
+	}
+}
+
+// Marshal returns the record's value.
+func (c *Checkpoint) Marshal() ([]byte, error) {
+	return json.Marshal(struct {
+		Version int `json:"v"`
+		*Checkpoint
+	}{Version, c})
+}
+
+// ParseCheckpoint reads the value of a record of the checkpoint topic.
+func ParseCheckpoint(value []byte) (*Checkpoint, error) {
+	c := new(Checkpoint)
+	if err := unmarshal(value, c); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.Stream == "" || c.Batch < 1:
+		return nil, foreign("%.60q names no stream and batch", value)
+	case !c.Keys.valid() || len(c.Keys.End) != 1 || !c.State.valid():
+		return nil, foreign("its offsets are missing or out of order")
+	case len(c.Schema.Key) == 0 || slices.Contains(c.Schema.KeyColumns(), -1):
+		return nil, foreign("its key is not among its columns")
+	}
+	return c, nil
+}
+
+func (e Extent) valid() bool {
+	if len(e.Start) == 0 || len(e.Start) != len(e.End) {
+		return false
+	}
+	for p, start := range e.Start {
+		if start < 0 || start > e.End[p] {
+			return false
+		}
+	}
+	return true
+}
