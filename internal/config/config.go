@@ -17,7 +17,8 @@ type Config struct {
 	Rewrites      int           // most files rewritten at once
 	TakeoverAfter time.Duration // how long a frozen producer or consumer keeps its tables
 
-	Tables []Table
+	Tables   []Table
+	Narrowed bool // the file has more tables than these
 }
 
 // Kafka says where the topics are and how new ones are made.

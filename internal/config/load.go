@@ -100,7 +100,7 @@ func (c *Config) Narrow(wanted []string) error {
 			kept = append(kept, t)
 		}
 	}
-	c.Tables = kept
+	c.Tables, c.Narrowed = kept, c.Narrowed || len(kept) < len(c.Tables)
 	return nil
 }
 

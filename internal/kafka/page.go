@@ -1,0 +1,69 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// maxDecompressedBytes bounds one record batch. qvdelta's own hold at most maxBatchBytes.
+	maxDecompressedBytes = 64 << 20
+	// maxPageBytes ends a page early, since a fetch of repetitive rows can expand a thousandfold.
+	maxPageBytes = 32 << 20
+)
+
+var (
+	buffers = sync.Pool{New: func() any { return new([]byte) }}
+	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxDecompressedBytes))
+	})
+	otherCodecs = kgo.DefaultDecompressor()
+
+	errPageFull = errors.New("the page is full")
+)
+
+// page is the records of one fetch, and the memory that they were decompressed into.
+type page struct {
+	records []*kgo.Record
+	next    int64 // the offset to fetch next
+	buffers []*[]byte
+	size    int
+}
+
+// Decompress implements kgo.Decompressor.
+func (p *page) Decompress(data []byte, codec kgo.CompressionCodecType) (whole []byte, err error) {
+	if p.size > maxPageBytes {
+		return nil, errPageFull
+	}
+	if codec == kgo.CodecZstd {
+		whole, err = p.unzstd(data)
+	} else {
+		whole, err = otherCodecs.Decompress(data, codec)
+	}
+	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(whole) > maxDecompressedBytes {
+		return nil, fmt.Errorf("a record batch expands past %d MiB, so qvdelta did not write it; %s", maxDecompressedBytes>>20, newStreamFix)
+	}
+	p.size += len(whole)
+	return whole, err
+}
+
+func (p *page) unzstd(data []byte) ([]byte, error) {
+	d, err := decoder()
+	if err != nil {
+		return nil, err
+	}
+	buffer, _ := buffers.Get().(*[]byte)
+	p.buffers = append(p.buffers, buffer)
+	*buffer, err = d.DecodeAll(data, (*buffer)[:0])
+	return *buffer, err
+}
+
+func (p *page) release() {
+	for _, buffer := range p.buffers {
+		buffers.Put(buffer)
+	}
+}

@@ -1,0 +1,98 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/qvdelta/qvdelta/codec"
+)
+
+const newStreamFix = "stop whatever wrote it, then start a new stream with `qvdelta produce --once --full` for this table"
+
+// placed adds, to an error about a record that cannot be read, where it is and how to get past it.
+func placed(record *kgo.Record, err error) error {
+	if err == nil || !IsUnreadable(err) {
+		return err
+	}
+	fix := newStreamFix
+	if errors.Is(err, codec.ErrNewer) {
+		fix = "upgrade this qvdelta, or else " + fix
+	}
+	return fmt.Errorf("topic %s, partition %d, offset %d: %w; %s", record.Topic, record.Partition, record.Offset, err, fix)
+}
+
+// IsUnreadable reports whether err is about a foreign or newer record.
+func IsUnreadable(err error) bool {
+	return errors.Is(err, codec.ErrForeign) || errors.Is(err, codec.ErrNewer)
+}
+
+// Checkpoint returns the latest checkpoint of a checkpoint topic, or nil if there is none.
+func (c *Cluster) Checkpoint(ctx context.Context, name string) (*codec.Checkpoint, error) {
+	topic, err := c.Describe(ctx, name)
+	if errors.Is(err, ErrNoTopic) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var checkpoint *codec.Checkpoint
+	err = c.Last(ctx, topic, func(record *kgo.Record) (err error) {
+		checkpoint, err = codec.ParseCheckpoint(record.Value)
+		return placed(record, err)
+	})
+	return checkpoint, err
+}
+
+// LastImpact returns the last record of a keys topic, or the zero Impact if there is none.
+func (c *Cluster) LastImpact(ctx context.Context, topic *Topic) (impact codec.Impact, err error) {
+	err = c.Last(ctx, topic, func(record *kgo.Record) (err error) {
+		impact, err = codec.ParseImpact(record.Key, record.Value)
+		return placed(record, err)
+	})
+	return impact, err
+}
+
+// Impacts calls visit with each record of a keys topic between two offsets. The key is valid
+// during the call.
+func (c *Cluster) Impacts(ctx context.Context, topic *Topic, from, to int64, visit func(key []byte, impact codec.Impact) error) error {
+	var lastValue string // most records of a batch have the same value
+	var impact codec.Impact
+	return c.Scan(ctx, topic, 0, from, to, func(record *kgo.Record) (err error) {
+		if lastValue == "" || string(record.Value) != lastValue {
+			impact, err = codec.ParseImpact(record.Key, record.Value)
+			lastValue = string(record.Value)
+		} else if impact.Op == codec.OpUpsert || impact.Op == codec.OpDelete {
+			_, err = codec.ParseKey(record.Key)
+		}
+		if err == nil {
+			err = visit(record.Key, impact)
+		}
+		return placed(record, err)
+	})
+}
+
+// States calls visit with each state of a state topic between two sets of offsets, one partition
+// after the other. The state is valid during the call. What is no longer retained is passed over:
+// callers check what they get against the keys or the totals.
+func (c *Cluster) States(ctx context.Context, topic *Topic, from, to []int64, visit func(partition int, state *codec.State) error) error {
+	if len(from) != len(to) || len(to) > len(topic.Start) {
+		return fmt.Errorf("topic %s: %w: it has other partitions than it had", topic.Name, ErrGone)
+	}
+	for p := range to {
+		var reader codec.StateReader
+		err := c.Scan(ctx, topic, p, max(from[p], topic.Start[p]), to[p], func(record *kgo.Record) error {
+			state, err := reader.Read(record.Key, record.Value)
+			if err == nil && state != nil {
+				err = visit(p, state)
+			}
+			return placed(record, err)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

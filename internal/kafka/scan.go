@@ -1,0 +1,141 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	readCommitted = 1
+	fetchBytes    = 1 << 20 // compressed; a larger batch still comes whole
+)
+
+// ErrGone is returned when the offsets to read are no longer in the topic: they expired, or the
+// topic was deleted.
+var ErrGone = errors.New("its records are gone")
+
+// Scan calls visit with each committed record of a partition whose offset is at least from and
+// below to. The record is valid during the call.
+//
+// It sends its own fetch requests. A consumer client shows only records, so it cannot tell that it
+// has reached an offset when the last ones were aborted or compacted away.
+func (c *Cluster) Scan(ctx context.Context, topic *Topic, partition int, from, to int64, visit func(*kgo.Record) error) error {
+	if from >= to {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	pages, failure := make(chan *page, 1), error(nil)
+	go func() { // fetches and decompresses ahead of visit
+		defer close(pages)
+		for leader := topic.leaders[partition]; from < to; {
+			var p *page
+			if p, failure = c.fetch(ctx, topic, partition, &leader, from); failure != nil {
+				return
+			}
+			from = p.next
+			select {
+			case pages <- p:
+			case <-ctx.Done():
+				failure = ctx.Err()
+				return
+			}
+		}
+	}()
+	for p := range pages {
+		for _, record := range p.records {
+			if record.Offset >= to {
+				break
+			}
+			if err := visit(record); err != nil {
+				return err
+			}
+		}
+		p.release()
+	}
+	return c.Explain(fmt.Sprintf("read topic %s, partition %d, at offset %d", topic.Name, partition, from), failure)
+}
+
+// fetch returns the next page of records, which moves past from even if it holds none.
+func (c *Cluster) fetch(ctx context.Context, topic *Topic, partition int, leader *int32, from int64) (*page, error) {
+	var p *page
+	again := false
+	err := retry(ctx, func(ctx context.Context) (err error) {
+		if again {
+			now, err := c.locate(ctx, topic.Name)
+			if errors.Is(err, ErrNoTopic) || err == nil && now.id != topic.id {
+				return fmt.Errorf("%w: the topic was deleted", ErrGone)
+			}
+			if err != nil {
+				return err
+			}
+			*leader = now.leaders[partition]
+		}
+		again = true
+		p, err = c.fetchOnce(ctx, topic, int32(partition), *leader, from)
+		return err
+	})
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		return nil, fmt.Errorf("%w: %w", ErrGone, err)
+	}
+	return p, err
+}
+
+func (c *Cluster) fetchOnce(ctx context.Context, topic *Topic, partition, leader int32, from int64) (*page, error) {
+	asked := kmsg.NewFetchRequestTopicPartition()
+	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = partition, from, fetchBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxWaitMillis, request.MinBytes, request.MaxBytes, request.IsolationLevel = 50, 1, fetchBytes, readCommitted
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Name, TopicID: topic.id, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+	response, err := request.RequestWith(ctx, c.client.Broker(int(leader)))
+	if err != nil {
+		return nil, err
+	}
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+		return nil, err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return nil, errNotYet
+	}
+	p := new(page)
+	options := kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted(), Topic: topic.Name, Partition: partition}
+	fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], p, nil)
+	if p.records, p.next = fetched.Records, next; next > from {
+		return p, nil // an error further on is met again by the next fetch
+	}
+	if fetched.Err != nil {
+		return nil, fetched.Err
+	}
+	return nil, errNotYet
+}
+
+// Last calls visit with the last committed record of a one-partition topic, if there is any.
+func (c *Cluster) Last(ctx context.Context, topic *Topic, visit func(*kgo.Record) error) error {
+	for to, span := topic.End[0], int64(2); to > topic.Start[0]; span *= 16 {
+		from := max(topic.Start[0], to-span)
+		var last *kgo.Record
+		err := c.Scan(ctx, topic, 0, from, to, func(record *kgo.Record) error {
+			last = clone(record)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if last != nil {
+			return visit(last)
+		}
+		to = from
+	}
+	return nil
+}
+
+func clone(record *kgo.Record) *kgo.Record {
+	copied := *record
+	copied.Key, copied.Value = append(record.Key[:0:0], record.Key...), append(record.Value[:0:0], record.Value...)
+	return &copied
+}

@@ -1,0 +1,168 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/qvdelta/qvdelta/codec"
+)
+
+// maxBatchBytes bounds what is sent at once, a little under Kafka's default max.message.bytes.
+const maxBatchBytes = 1_000_000
+
+// Topics is a table's three topics, described.
+type Topics struct{ Keys, State, Checkpoint *Topic }
+
+// role is what one of a table's topics must be like.
+type role struct {
+	name       string
+	partitions int
+	settings   map[string]string
+	ordered    bool // needs a single partition
+	lasting    bool // must keep the last record of every key
+}
+
+func (c *Cluster) roles(names codec.Topics) []role {
+	ms := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
+	roles := []role{
+		{name: names.Keys, partitions: 1, ordered: true, settings: map[string]string{
+			"cleanup.policy": "delete", "retention.ms": ms(c.settings.KeysRetention),
+		}},
+		{name: names.State, partitions: c.settings.Partitions, lasting: true, settings: map[string]string{
+			"cleanup.policy":        "compact",
+			"min.compaction.lag.ms": ms(c.settings.CompactionLag),
+			"delete.retention.ms":   ms(c.settings.TombstoneRetention),
+		}},
+		{name: names.Checkpoint, partitions: 1, ordered: true, lasting: true, settings: map[string]string{
+			"cleanup.policy": "compact", "segment.ms": ms(24 * time.Hour),
+		}},
+	}
+	for _, r := range roles {
+		if c.embedded() { // its compaction loses data, so it keeps everything
+			clear(r.settings)
+			r.settings["cleanup.policy"], r.settings["retention.ms"] = "delete", "-1"
+		}
+		r.settings["max.message.bytes"], r.settings["unclean.leader.election.enable"] = "1048588", "false"
+	}
+	return roles
+}
+
+// CreateTopics makes those of a table's topics that are missing, and refuses those whose settings
+// would lose data.
+func (c *Cluster) CreateTopics(ctx context.Context, names codec.Topics) error {
+	missing, err := c.CheckTopics(ctx, names)
+	if err != nil {
+		return err
+	}
+	for _, r := range c.roles(names) {
+		if slices.Contains(missing, r.name) {
+			if err := retry(ctx, func(ctx context.Context) error { return c.create(ctx, r) }); err != nil {
+				return fmt.Errorf("%w; an administrator can make it with: %s", c.Explain("create topic "+r.name, err), c.createCommand(r))
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) create(ctx context.Context, r role) error {
+	settings := map[string]*string{}
+	for name, value := range r.settings {
+		settings[name] = &value
+	}
+	_, err := kadm.NewClient(c.client).CreateTopic(ctx, int32(r.partitions), int16(c.settings.Replication), settings, r.name)
+	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		return err
+	}
+	return retry(ctx, func(ctx context.Context) error {
+		if _, err := c.Describe(ctx, r.name); !errors.Is(err, ErrNoTopic) {
+			return err
+		}
+		return kerr.UnknownTopicOrPartition // the broker that answered has not heard of it yet
+	})
+}
+
+// CheckTopics returns which of a table's topics are missing, and an error with the fix if the
+// settings of the others would lose data. It changes nothing.
+func (c *Cluster) CheckTopics(ctx context.Context, names codec.Topics) (missing []string, err error) {
+	var faults []error
+	for _, r := range c.roles(names) {
+		var topic *Topic
+		var found kadm.ResourceConfigs
+		err := retry(ctx, func(ctx context.Context) (err error) {
+			if topic, err = c.locate(ctx, r.name); err != nil {
+				return err
+			}
+			if found, err = kadm.NewClient(c.client).DescribeTopicConfigs(ctx, r.name); err != nil {
+				return err
+			}
+			_, err = found.On(r.name, func(resource *kadm.ResourceConfig) error { return resource.Err })
+			return err
+		})
+		if errors.Is(err, ErrNoTopic) {
+			missing = append(missing, r.name)
+			continue
+		}
+		if err != nil {
+			return nil, c.Explain("read the settings of topic "+r.name, err)
+		}
+		settings := map[string]string{}
+		for _, setting := range found[0].Configs {
+			settings[setting.Key] = setting.MaybeValue()
+		}
+		faults = append(faults, c.judge(r, len(topic.leaders), settings))
+	}
+	return missing, errors.Join(faults...)
+}
+
+func (c *Cluster) judge(r role, partitions int, settings map[string]string) error {
+	refuse := func(why, setting string) error {
+		return fmt.Errorf("topic %s %s; fix it with: kafka-configs.sh --bootstrap-server %s --alter --topic %s --add-config %s=%s",
+			r.name, why, strings.Join(c.settings.Brokers, ","), r.name, setting, r.settings[setting])
+	}
+	policy := settings["cleanup.policy"]
+	unlimited := settings["retention.ms"] == "-1" && slices.Contains([]string{"", "-1"}, settings["retention.bytes"])
+	size, err := strconv.Atoi(settings["max.message.bytes"])
+	switch {
+	case r.ordered && partitions != 1:
+		return fmt.Errorf("topic %s has %d partitions, which would lose the order of its records; delete it, and it is made again with one", r.name, partitions)
+	case r.lasting && strings.Contains(policy, "delete") && !unlimited:
+		return refuse("has cleanup.policy="+policy+", which would delete current records as they age", "cleanup.policy")
+	case !r.lasting && strings.Contains(policy, "compact"):
+		return refuse("has cleanup.policy="+policy+", which would drop keys from their batches", "cleanup.policy")
+	case settings["unclean.leader.election.enable"] == "true":
+		return refuse("allows unclean leader elections, which lose committed records", "unclean.leader.election.enable")
+	case err == nil && size < maxBatchBytes:
+		return refuse(fmt.Sprintf("takes batches of only %d bytes", size), "max.message.bytes")
+	}
+	return nil
+}
+
+func (c *Cluster) createCommand(r role) string {
+	words := []string{"kafka-topics.sh --bootstrap-server", strings.Join(c.settings.Brokers, ","),
+		"--create --topic", r.name, "--partitions", strconv.Itoa(r.partitions)}
+	for _, name := range slices.Sorted(maps.Keys(r.settings)) {
+		words = append(words, "--config", name+"="+r.settings[name])
+	}
+	return strings.Join(words, " ")
+}
+
+// DescribeAll describes a table's three topics.
+func (c *Cluster) DescribeAll(ctx context.Context, names codec.Topics) (topics Topics, err error) {
+	if topics.Checkpoint, err = c.Describe(ctx, names.Checkpoint); err != nil {
+		return topics, err
+	}
+	if topics.Keys, err = c.Describe(ctx, names.Keys); err != nil {
+		return topics, err
+	}
+	topics.State, err = c.Describe(ctx, names.State)
+	return topics, err
+}

@@ -1,0 +1,30 @@
+// Package report holds what a cycle or a rewrite tells of itself. Its JSON form is a contract.
+package report
+
+// Mode is what happened to a table's file, or, for a producer alone, to its topics.
+type Mode string
+
+// The modes.
+const (
+	Full  Mode = "full"
+	Delta Mode = "delta"
+	None  Mode = "none" // left untouched
+)
+
+// Report is the outcome of one cycle or rewrite of one table.
+type Report struct {
+	Table   string `json:"table"`
+	Mode    Mode   `json:"mode"`
+	Changed int64  `json:"changed"` // objects added, replaced or deleted
+	Rows    int64  `json:"rows"`
+	Stream  string `json:"stream,omitempty"`
+	Batch   int64  `json:"batch,omitempty"`
+	// Detect is how the producer found the changes this time: snapshot or emaj.
+	Detect string `json:"detect,omitempty"`
+	// Reason says why the usual way was not taken: a FULL, a snapshot diff under E-Maj, a wait.
+	Reason string `json:"reason,omitempty"`
+	// Standby is true when another producer has the table, and this one did nothing.
+	Standby bool `json:"standby,omitempty"`
+	// Error is set when the work failed. The file, if there is one, is then as it was.
+	Error string `json:"error,omitempty"`
+}

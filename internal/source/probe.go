@@ -1,0 +1,104 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/qvdelta/qvdelta/internal/postgres"
+)
+
+// A probe is a bigint that SQL computes cheaply for each object, and that moves whenever the
+// object may have changed. It only saves reading objects: their digests decide what is published.
+
+// rowVersion hashes where a row is and which transaction wrote it. No two rows share that, so XOR
+// cancels nothing. The difference of two ages is the quickest way to a transaction id as a number;
+// an id below 3, as on rows frozen by an old server, has the greatest age.
+const rowVersion = `hashtidextended(row_place,
+	(row_table::int8 << 32) | (coalesce((SELECT age('3'::xid)::int8) - nullif(age(row_writer), 2147483647), 0) & 4294967295))`
+
+// probe is the aggregate that gives an object's probe; over makes it a window function.
+func (s *Source) probe(over string) string {
+	if s.Versioned {
+		return "bit_xor(" + rowVersion + ")" + over
+	}
+	sums := []string{"count(*)" + over}
+	for _, c := range s.indicators {
+		sums = append(sums, "sum("+c.alias+")"+over)
+	}
+	if len(s.indicators) == 0 {
+		// Of each row's text: the hashes of values ignore signs, and XOR would cancel identical rows.
+		sums = append(sums, "sum("+hashOfText(each(s.published, (*column).value))+")"+over)
+	}
+	return hashOfText(strings.Join(sums, ", "))
+}
+
+func hashOfText(values string) string {
+	return "hashtextextended(ROW(" + values + `)::text COLLATE "C", 0)`
+}
+
+// ProbesSQL is a query with one row per object: its key's texts, as k1, k2…, and its probe.
+func (s *Source) ProbesSQL() string {
+	texts := make([]string, len(s.key))
+	for i, c := range s.key {
+		texts[i] = fmt.Sprintf("%s AS k%d", c.text(c.alias), i+1)
+	}
+	return fmt.Sprintf("SELECT %s, %s AS probe FROM %s GROUP BY %s",
+		strings.Join(texts, ", "), s.probe(""), s.from(), each(s.key, (*column).identity))
+}
+
+// TotalSQL is a query of the XOR of all objects' probes, for a Versioned source. It needs no
+// grouping, so it takes a fraction of the time of ProbesSQL.
+func (s *Source) TotalSQL() string {
+	return fmt.Sprintf("SELECT coalesce(%s, 0) FROM %s", s.probe(""), s.from())
+}
+
+// WrittenSQL is a query of the distinct keys, as texts, of the rows that were written by a
+// transaction or by a later one, for a Versioned source.
+func (s *Source) WrittenSQL(since uint64) string {
+	texts := each(s.key, func(c *column) string { return c.text(c.alias) })
+	return fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE age(row_writer) BETWEEN 0 AND (SELECT age('%d'::xid))", texts, s.from(), uint32(since))
+}
+
+// KeysSQL is a query of the distinct keys, as texts, in another table that has the source's key
+// columns, under a condition.
+func (s *Source) KeysSQL(table, condition string) string {
+	texts := each(s.key, func(c *column) string { return c.text(postgres.Quote(c.Name)) })
+	return fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE %s", texts, table, condition)
+}
+
+// origin is the relation or the query. The user's SQL stands on lines of its own, in case it ends
+// with a comment.
+func (s *Source) origin() string {
+	if s.Relation.Name == "" {
+		return "(\n" + s.table.Query + "\n) source"
+	}
+	return s.Relation.Name
+}
+
+// from is the filtered source, with each column that is used under its alias.
+func (s *Source) from() string {
+	used := slices.Clone(s.published)
+	for _, c := range s.indicators {
+		if !slices.Contains(used, c) {
+			used = append(used, c)
+		}
+	}
+	columns := each(used, func(c *column) string { return postgres.Quote(c.Name) + " AS " + c.alias })
+	if s.Versioned {
+		columns += ", tableoid AS row_table, ctid AS row_place, xmin AS row_writer"
+	}
+	filter := ""
+	if s.table.Where != "" {
+		filter = " WHERE (\n" + s.table.Where + "\n)"
+	}
+	return fmt.Sprintf("(SELECT %s FROM %s%s) rows", columns, s.origin(), filter)
+}
+
+func each(columns []*column, sql func(*column) string) string {
+	parts := make([]string, len(columns))
+	for i, c := range columns {
+		parts[i] = sql(c)
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,111 @@
+// Package producer finds the objects of a table that changed, and publishes them.
+//
+// Its types come from the module's internal packages: it serves the qvdelta command, and is not an
+// API for other programs. Those subscribe to the topics, with package codec.
+package producer
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/qvdelta/qvdelta/codec"
+	"github.com/qvdelta/qvdelta/internal/config"
+	"github.com/qvdelta/qvdelta/internal/kafka"
+	"github.com/qvdelta/qvdelta/internal/postgres"
+	"github.com/qvdelta/qvdelta/internal/report"
+	"github.com/qvdelta/qvdelta/internal/source"
+)
+
+// Producer runs cycles. It keeps nothing between them: each one connects, takes the table's lock
+// and fences anew, so any cycle may follow any other, from any process.
+type Producer struct {
+	config  *config.Config
+	cluster *kafka.Cluster
+	log     *slog.Logger
+	name    string // in the ledger's lease
+}
+
+// New returns a producer for the tables of a configuration.
+func New(cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger) *Producer {
+	host, _ := os.Hostname() // only to tell people who holds the lease
+	return &Producer{config: cfg, cluster: cluster, log: log, name: fmt.Sprintf("%s/%d/%.6s", host, os.Getpid(), rand.Text())}
+}
+
+// Options shapes one cycle.
+type Options struct {
+	// Full starts a new stream, even over the topics of another database or over foreign records.
+	Full bool
+	// Loop says that this producer will be back: it takes the table's lease, or stands by while
+	// another holds it. The lease only saves work; the lock and the fence keep cycles apart.
+	Loop bool
+	// Force names keys to publish whether or not they changed. It runs in the cycle's snapshot.
+	Force func(ctx context.Context, conn *pgx.Conn, src *source.Source, add func(key []byte) error) error
+}
+
+// Cycle brings a table's topics up to a new snapshot of its source.
+func (p *Producer) Cycle(ctx context.Context, table config.Table, options Options) (result report.Report, err error) {
+	err = p.attempt(ctx, table, options, func(c *cycle) error {
+		err := c.run(ctx)
+		result = c.report
+		return err
+	})
+	return result, err
+}
+
+// attempt gives work a new cycle until it has got past conflicts with others, which pass.
+func (p *Producer) attempt(ctx context.Context, table config.Table, options Options, work func(*cycle) error) error {
+	var firstFailure time.Time
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		conn, err := postgres.Connect(ctx, p.config.Database)
+		if err != nil {
+			return err
+		}
+		err = work(&cycle{
+			Producer: p, table: table, options: options, conn: conn, log: p.log.With("table", table.Name),
+			names: codec.TopicsOf(p.config.Kafka.Prefix, table.Name), detector: newDetector(table),
+			report: report.Report{Table: table.Name, Mode: report.None},
+		})
+		postgres.Close(conn)
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if time.Since(firstFailure) >= p.patienceFor(err) {
+			return err
+		}
+		p.log.Debug("trying again", "table", table.Name, "error", err)
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (p *Producer) patienceFor(err error) time.Duration {
+	switch code := postgres.Code(err); {
+	case errors.Is(err, errBusy):
+		return p.config.TakeoverAfter + 5*time.Second
+	case code == postgres.CodeLockTimeout, code == postgres.CodeSerialization, code == postgres.CodeDeadlock,
+		errors.Is(err, source.ErrMoved), errors.Is(err, kerr.ProducerFenced), errors.Is(err, kerr.InvalidProducerEpoch):
+		return 10 * time.Second
+	}
+	return 0
+}
+
+// Resign gives up this producer's leases, so that another takes over without waiting.
+func (p *Producer) Resign(ctx context.Context) error {
+	conn, err := postgres.Connect(ctx, p.config.Database)
+	if err != nil {
+		return err
+	}
+	defer postgres.Close(conn)
+	return releaseLeases(ctx, conn, p.name)
+}
