@@ -1,0 +1,141 @@
+package output
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/qvdelta/qvdelta/qvd"
+)
+
+// State is what stands at a file's path.
+type State int
+
+// The states.
+const (
+	Missing State = iota
+	Ours          // with a readable position; its checksum is not checked yet
+	Damaged       // ours, but of no use
+	Foreign       // not written by qvdelta, or by a newer one
+)
+
+// Found is a table's file as it was when it was looked at. It stays readable until Close, even
+// after it is replaced.
+type Found struct {
+	Path     string
+	State    State
+	Why      error     // for Damaged and Foreign
+	Position *Position // for Ours
+	File     *qvd.File // for Ours
+	Info     fs.FileInfo
+
+	receipt string
+}
+
+// Path returns where a table's file goes.
+func Path(folder, table string) string { return filepath.Join(folder, table+".qvd") }
+
+// beside names a hidden companion of a file, which no *.qvd pattern matches.
+func beside(path, suffix string) string {
+	return filepath.Join(filepath.Dir(path), ".qvdelta", filepath.Base(path)+suffix)
+}
+
+// Look reads the header of the file at path. It changes nothing.
+func Look(path string) (*Found, error) {
+	f := &Found{Path: path}
+	receipt, err := os.ReadFile(beside(path, ".receipt"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, explain(path, err)
+	}
+	f.receipt = string(receipt)
+	if f.Info, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return f, nil
+	}
+	if err == nil && f.Info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder; move it away, or rename the table", path)
+	}
+	if err == nil {
+		err = f.open()
+	}
+	switch {
+	case err == nil && f.Position != nil:
+		f.State = Ours
+		return f, nil
+	case err == nil:
+		f.State, f.Why = Foreign, errors.New("was not written by qvdelta")
+	case errors.Is(err, errNewer):
+		f.State, f.Why = Foreign, err
+	case errors.Is(err, qvd.ErrDamaged) && f.wasOurs():
+		f.State, f.Why = Damaged, err
+	case errors.Is(err, qvd.ErrDamaged), errors.Is(err, qvd.ErrEncrypted), errors.Is(err, qvd.ErrTooLarge):
+		f.State, f.Why = Foreign, fmt.Errorf("was not written by qvdelta (%w)", err)
+	case errors.Is(err, fs.ErrNotExist):
+		f.State = Missing
+	default:
+		f.Close()
+		return nil, explain(path, err)
+	}
+	f.Close()
+	return f, nil
+}
+
+func (f *Found) open() (err error) {
+	if f.File, err = qvd.Open(f.Path); err != nil {
+		return err
+	}
+	f.Position, err = positionIn(f.File.Header())
+	if errors.Is(err, errNewer) && errors.Is(f.File.Verify(), qvd.ErrDamaged) {
+		return fmt.Errorf("%w: its checksum is wrong", qvd.ErrDamaged)
+	}
+	return err
+}
+
+// wasOurs judges a file whose header cannot be read, by what is left of it. If that names no
+// creator at all, the receipt tells whether qvdelta ever put a file here.
+func (f *Found) wasOurs() bool {
+	file, err := os.Open(f.Path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	return bytes.Contains(start, []byte("<CreatorDoc>"+creator)) || bytes.Contains(start, []byte(positionMark)) ||
+		f.receipt != "" && !bytes.Contains(start, []byte("</CreatorDoc>"))
+}
+
+// Verify reads a file of ours whole, and makes it Damaged if its checksum is wrong.
+func (f *Found) Verify() error {
+	if f.State != Ours {
+		return nil
+	}
+	err := f.File.Verify()
+	if errors.Is(err, qvd.ErrDamaged) || errors.Is(err, qvd.ErrNoChecksum) {
+		f.State, f.Why, f.Position = Damaged, err, nil
+		return nil
+	}
+	return explain(f.Path, err)
+}
+
+// Close releases the file. It may be called again.
+func (f *Found) Close() {
+	if f.File != nil {
+		_ = f.File.Close() // it was only read
+		f.File = nil
+	}
+}
+
+// same reports that nothing was put in place between two looks. The receipt shows even a file
+// that was written and then deleted.
+func (f *Found) same(later *Found) bool {
+	if f.receipt != later.receipt || (f.Info == nil) != (later.Info == nil) {
+		return false
+	}
+	if f.Position != nil && later.Position != nil && (f.Position.Stream != later.Position.Stream || f.Position.Batch != later.Position.Batch) {
+		return false
+	}
+	return f.Info == nil || f.Info.Size() == later.Info.Size() && f.Info.ModTime().Equal(later.Info.ModTime())
+}

@@ -1,0 +1,80 @@
+// Package output keeps the files of the output folder: what they say of themselves, and how one is
+// replaced so that a reader always finds it whole and never older than before.
+package output
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/qvdelta/qvdelta/codec"
+	"github.com/qvdelta/qvdelta/qvd"
+)
+
+const (
+	positionVersion = 1
+	positionMark    = "qvdelta:position"
+	creator         = "qvdelta"
+)
+
+var errNewer = errors.New("was written by a newer qvdelta")
+
+// Position says which batch a file holds. It stands inside the file, so that both change in one rename.
+type Position struct {
+	Version int    `json:"v"`
+	Stream  string `json:"stream"`
+	Batch   int64  `json:"batch"`
+	// Snapshot is a time at which the source was equal to the file.
+	Snapshot time.Time `json:"snapshot"`
+	// Keys and State are the offsets at which the batch ends.
+	Keys  int64   `json:"keys"`
+	State []int64 `json:"state"`
+	// Settings is a hash of how values are written.
+	Settings string       `json:"settings"`
+	Totals   codec.Totals `json:"totals"`
+	// Spellings lists, as pairs of field and number, the numbers that several texts share under
+	// as: auto. ManySpellings stands for a list that would be too long.
+	Spellings     [][2]float64 `json:"spellings,omitempty"`
+	ManySpellings bool         `json:"many_spellings,omitempty"`
+}
+
+// PositionAt returns the position of a file that holds a checkpoint's batch.
+func PositionAt(checkpoint *codec.Checkpoint, settings string) Position {
+	return Position{
+		Version: positionVersion, Stream: checkpoint.Stream, Batch: checkpoint.Batch, Snapshot: checkpoint.Snapshot,
+		Keys: checkpoint.Keys.End[0], State: checkpoint.State.End, Settings: settings, Totals: checkpoint.Totals,
+	}
+}
+
+// Header returns the header of a file at this position.
+func (p Position) Header(table string, fields []qvd.Field) (qvd.Header, error) {
+	text, err := json.Marshal(p)
+	return qvd.Header{
+		Table: table, Creator: creator, Fields: fields,
+		Lineage: []qvd.Lineage{{Discriminator: positionMark, Statement: string(text)}},
+	}, err
+}
+
+// positionIn returns nil for a file that qvdelta did not write. That includes one that Qlik stored
+// from ours: it inherits the lineage, but has more of it, and another creator.
+func positionIn(header qvd.Header) (*Position, error) {
+	var text string
+	for _, entry := range header.Lineage {
+		if entry.Discriminator == positionMark {
+			text = entry.Statement
+		}
+	}
+	if header.Creator != creator && (text == "" || len(header.Lineage) > 1) {
+		return nil, nil
+	}
+	var p Position
+	err := json.Unmarshal([]byte(text), &p)
+	if p.Version > positionVersion {
+		return nil, errNewer
+	}
+	if err != nil || p.Stream == "" {
+		return nil, fmt.Errorf("%w: its position cannot be read", qvd.ErrDamaged)
+	}
+	return &p, nil
+}
