@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qvdelta/qvdelta/internal/config"
+)
+
+// globals is the flags that every command takes.
+type globals struct {
+	config    string
+	json      bool
+	verbose   bool
+	logFormat string
+
+	log     *slog.Logger
+	started bool // the command line was accepted
+}
+
+func (g *globals) register(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVarP(&g.config, "config", "c", "qvdelta.yaml", "the configuration `FILE`")
+	flags.BoolVar(&g.json, "json", false, "print one JSON object per line on standard output")
+	flags.BoolVarP(&g.verbose, "verbose", "v", false, "log every step")
+	flags.StringVar(&g.logFormat, "log-format", "text", "how logs are written on standard error: text or json")
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		options := &slog.HandlerOptions{}
+		if g.verbose {
+			options.Level = slog.LevelDebug
+		}
+		switch g.logFormat {
+		case "text":
+			g.log = slog.New(slog.NewTextHandler(os.Stderr, options))
+		case "json":
+			g.log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+		default:
+			return fmt.Errorf("--log-format is %q; it must be text or json", g.logFormat)
+		}
+		// Cobra would check these only after this hook, when a mistake no longer looks like one of usage.
+		if err := cmd.ValidateRequiredFlags(); err != nil {
+			return err
+		}
+		if err := cmd.ValidateFlagGroups(); err != nil {
+			return err
+		}
+		g.started = true
+		return nil
+	}
+}
+
+// load reads the configuration, and keeps the tables that --table names.
+func (g *globals) load(need config.Need, tables []string) (*config.Config, error) {
+	cfg, err := config.Load(g.config, need)
+	if err != nil {
+		return nil, err
+	}
+	return cfg, cfg.Narrow(tables)
+}
+
+func tableFlag(cmd *cobra.Command, tables *[]string) {
+	cmd.Flags().StringArrayVar(tables, "table", nil, "only the table of this `NAME`; may be repeated")
+}

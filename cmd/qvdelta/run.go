@@ -1,0 +1,58 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/qvdelta/qvdelta/consumer"
+	"github.com/qvdelta/qvdelta/internal/config"
+	"github.com/qvdelta/qvdelta/internal/runner"
+	"github.com/qvdelta/qvdelta/producer"
+)
+
+func runCommand(g *globals) *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Publish changes and rewrite the QVD files: produce and consume in one process",
+		Long: `Publish each table's changes every produce_every, and bring its QVD file up to date
+every rewrite_every, until Ctrl-C. With no brokers configured, the topics are kept
+by a broker inside this process, under the data folder.`,
+		Example: `  qvdelta run
+  qvdelta run --once --json
+  qvdelta run --once --full --table ORDERS`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.run(cmd, g, config.NeedDatabase|config.NeedOutput, runner.Runner{
+				Produce: &producer.Options{Full: flags.full},
+				Consume: &consumer.Options{Full: flags.full, Adopt: flags.adopt},
+			})
+		},
+	}
+	flags.register(cmd, "publish every object from the database, and write the files anew")
+	flags.registerAdopt(cmd)
+	return cmd
+}
+
+// runFlags is what run, produce and consume share.
+type runFlags struct {
+	once, full, adopt bool
+	tables            []string
+}
+
+func (f *runFlags) register(cmd *cobra.Command, full string) {
+	cmd.Flags().BoolVar(&f.once, "once", false, "do each table once, and end")
+	cmd.Flags().BoolVar(&f.full, "full", false, "start with a FULL: "+full)
+	tableFlag(cmd, &f.tables)
+}
+
+func (f *runFlags) registerAdopt(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.adopt, "adopt", false, "replace files that qvdelta did not write, and keep each as NAME.qvd.bak")
+}
+
+func (f *runFlags) run(cmd *cobra.Command, g *globals, need config.Need, r runner.Runner) (err error) {
+	if r.Config, err = g.load(need, f.tables); err != nil {
+		return err
+	}
+	r.Log = g.log
+	return r.Run(cmd.Context(), f.once, &runner.Printer{Out: cmd.OutOrStdout(), Errors: cmd.ErrOrStderr(), JSON: g.json})
+}

@@ -1,0 +1,148 @@
+// Package runner schedules the cycles and rewrites of all tables, so that one that fails or takes
+// long does not hold up the others.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/qvdelta/qvdelta/consumer"
+	"github.com/qvdelta/qvdelta/internal/config"
+	"github.com/qvdelta/qvdelta/internal/report"
+	"github.com/qvdelta/qvdelta/producer"
+)
+
+// Role is the side that did some work.
+type Role string
+
+// The roles.
+const (
+	Producer Role = "producer"
+	Consumer Role = "consumer"
+)
+
+// Event is one finished cycle or rewrite.
+type Event struct {
+	Role   Role
+	Report report.Report // with its Error if it failed
+	Took   time.Duration
+}
+
+// Runner runs the producer, the consumer or both. A nil role's options leave that role out.
+type Runner struct {
+	Config  *config.Config
+	Log     *slog.Logger
+	Produce *producer.Options
+	Consume *consumer.Options
+	// Observe hears of every event, from several goroutines.
+	Observe func(Event)
+}
+
+// session is a runner's work over one connection to the brokers.
+type session struct {
+	*Runner
+	brokers  *Brokers
+	producer *producer.Producer
+	consumer *consumer.Consumer
+
+	connections, rewrites *semaphore.Weighted
+}
+
+func (r *Runner) open(ctx context.Context) (*session, error) {
+	brokers, err := Open(ctx, r.Config, r.Log)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.tableNames(), err)
+	}
+	return &session{
+		Runner: r, brokers: brokers,
+		producer:    producer.New(r.Config, brokers.Cluster, r.Log),
+		consumer:    consumer.New(r.Config, brokers.Cluster, r.Log),
+		connections: semaphore.NewWeighted(int64(r.Config.Connections)),
+		rewrites:    semaphore.NewWeighted(int64(r.Config.Rewrites)),
+	}, nil
+}
+
+func (r *Runner) tableNames() string {
+	if tables := r.Config.Tables; len(tables) > 1 {
+		return fmt.Sprintf("%s and %d more", tables[0].Name, len(tables)-1)
+	}
+	return r.Config.Tables[0].Name
+}
+
+// Once does one cycle and one rewrite of each table, outside any group. As each table ends, done
+// gets one report on it: the file's, unless only the producer runs.
+func (r *Runner) Once(ctx context.Context, done func(report.Report)) error {
+	s, err := r.open(ctx)
+	if err != nil {
+		return err
+	}
+	var wait sync.WaitGroup
+	var failed atomic.Int64
+	for _, table := range r.Config.Tables {
+		wait.Go(func() {
+			outcome, err := s.once(ctx, table)
+			if err != nil {
+				failed.Add(1)
+			}
+			if ctx.Err() == nil || err == nil {
+				done(outcome)
+			}
+		})
+	}
+	wait.Wait()
+	switch {
+	case failed.Load() > 0 && ctx.Err() != nil:
+		err = errors.New("stopped before the end; each file is whole, and the next run goes on from there")
+	case failed.Load() > 0:
+		err = fmt.Errorf("%d of %d tables failed", failed.Load(), len(r.Config.Tables))
+	case r.Produce != nil && !r.Config.Narrowed:
+		s.brokers.settle()
+	}
+	return errors.Join(err, s.brokers.Close())
+}
+
+func (s *session) once(ctx context.Context, table config.Table) (outcome report.Report, err error) {
+	if s.Produce != nil {
+		if outcome, err = s.cycle(ctx, table, *s.Produce); err != nil || s.Consume == nil {
+			return outcome, err
+		}
+	}
+	published := outcome
+	outcome, err = s.rewrite(ctx, table, *s.Consume)
+	if outcome.Detect = published.Detect; published.Reason != "" {
+		outcome.Reason = published.Reason
+	}
+	return outcome, err
+}
+
+func (s *session) cycle(ctx context.Context, table config.Table, options producer.Options) (report.Report, error) {
+	return s.do(ctx, Producer, table, s.connections, func() (report.Report, error) { return s.producer.Cycle(ctx, table, options) })
+}
+
+func (s *session) rewrite(ctx context.Context, table config.Table, options consumer.Options) (report.Report, error) {
+	return s.do(ctx, Consumer, table, s.rewrites, func() (report.Report, error) { return s.consumer.Rewrite(ctx, table, options) })
+}
+
+// do runs work in one of a role's slots, and tells of it unless it was interrupted.
+func (s *session) do(ctx context.Context, role Role, table config.Table, slots *semaphore.Weighted, work func() (report.Report, error)) (report.Report, error) {
+	if err := slots.Acquire(ctx, 1); err != nil {
+		return report.Report{Table: table.Name, Mode: report.None}, err
+	}
+	start := time.Now()
+	outcome, err := work()
+	slots.Release(1)
+	if err != nil {
+		outcome = report.Report{Table: table.Name, Mode: report.None, Error: err.Error()}
+	}
+	if (err == nil || ctx.Err() == nil) && s.Observe != nil {
+		s.Observe(Event{Role: role, Report: outcome, Took: time.Since(start)})
+	}
+	return outcome, err
+}
