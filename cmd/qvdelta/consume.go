@@ -8,6 +8,8 @@ import (
 	"github.com/qvdelta/qvdelta/internal/runner"
 )
 
+func init() { commands = append(commands, consumeCommand) }
+
 func consumeCommand(g *globals) *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{

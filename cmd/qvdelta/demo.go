@@ -6,6 +6,8 @@ import (
 	"github.com/qvdelta/qvdelta/internal/demo"
 )
 
+func init() { commands = append(commands, demoCommand) }
+
 func demoCommand(g *globals) *cobra.Command {
 	var folder string
 	cmd := &cobra.Command{

@@ -8,6 +8,8 @@ import (
 	"github.com/qvdelta/qvdelta/internal/inspect"
 )
 
+func init() { commands = append(commands, inspectCommand) }
+
 func inspectCommand(g *globals) *cobra.Command {
 	var (
 		rows   bool

@@ -18,6 +18,9 @@ import (
 // version is set by the release build.
 var version string
 
+// commands is filled by each command's file.
+var commands []func(*globals) *cobra.Command
+
 // The exit codes are a contract.
 const (
 	exitFailed     = 1
@@ -34,6 +37,8 @@ type exitError struct {
 func (e exitError) Unwrap() error { return e.error }
 
 func usageError(err error) error { return exitError{err, exitUsage} }
+
+func differenceError(err error) error { return exitError{err, exitDifference} }
 
 func main() {
 	// The first signal asks for a clean stop. A second one ends the process at once.
@@ -79,13 +84,9 @@ staleness was found.`,
 		SilenceUsage:  true,
 	}
 	g.register(root)
-	root.AddCommand(
-		demoCommand(g),
-		runCommand(g),
-		produceCommand(g),
-		consumeCommand(g),
-		inspectCommand(g),
-	)
+	for _, command := range commands {
+		root.AddCommand(command(g))
+	}
 	return root
 }
 

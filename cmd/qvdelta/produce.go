@@ -8,6 +8,8 @@ import (
 	"github.com/qvdelta/qvdelta/producer"
 )
 
+func init() { commands = append(commands, produceCommand) }
+
 func produceCommand(g *globals) *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{

@@ -9,6 +9,8 @@ import (
 	"github.com/qvdelta/qvdelta/producer"
 )
 
+func init() { commands = append(commands, runCommand) }
+
 func runCommand(g *globals) *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	topicPrefix   = regexp.MustCompile(`^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$`)
+	topicPrefix   = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 	brokerAddress = regexp.MustCompile(`^(?:[\w.-]+|\[[\w:.%]+\])(?::(\d+))?$`)
 )
 
@@ -57,7 +57,7 @@ func isAddress(address string) bool {
 func prefix(into *string) value {
 	return scalar(orVariable(object{"type": "string", "pattern": topicPrefix.String()}), func(n node, text string) *Error {
 		if !topicPrefix.MatchString(text) {
-			return n.invalid("a topic prefix", "use letters, digits and hyphens, with single dots between parts (Kafka confuses _ with a dot)")
+			return n.invalid("a topic prefix", "use letters, digits, hyphens and underscores, with single dots between parts")
 		}
 		*into = text
 		return nil

@@ -51,7 +51,7 @@ func kafkaKeys(k *Kafka) []key {
 		{name: "brokers", value: brokers(&k.Brokers),
 			doc: "Brokers as host:port. Without any, the embedded broker runs under `data`."},
 		{name: "prefix", value: prefix(&k.Prefix), preset: "qvdelta",
-			doc: "Start of every topic name: letters, digits and hyphens, with single dots between parts."},
+			doc: "Start of every topic name: letters, digits, hyphens and underscores, with single dots between parts."},
 		{name: "group", value: text(&k.Group), preset: "qvdelta",
 			doc: "Consumer group. Use one for each output folder."},
 		{name: "tls", value: tlsSection(&k.TLS),

@@ -167,7 +167,7 @@ func TestRefusals(t *testing.T) {
 		{minimal + "connections: 0", 6, "from 1 to"},
 		{minimal + "timezone: Local", 6, "differs between machines"},
 		{minimal + "timezone: Romance Standard Time", 6, "IANA"},
-		{minimal + "kafka: {prefix: a_b}", 6, "confuses"},
+		{minimal + "kafka: {prefix: a/b}", 6, "underscores"},
 		{minimal + "kafka: {prefix: a..b}", 6, "single dots"},
 		{minimal + "kafka: {brokers: 'SSL://a:1'}", 6, "no scheme"},
 		{minimal + "kafka: {brokers: 'a:70000'}", 6, "host:port"},

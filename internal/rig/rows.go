@@ -1,0 +1,127 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/qvdelta/qvdelta/qvd"
+)
+
+// Rows are compared as sorted lines of JSON, with null, numbers and strings. A dual is its number.
+
+// FileRows reads the files that match a pattern, after checking their checksums.
+func FileRows(pattern string) ([]string, error) {
+	paths, err := filepath.Glob(pattern)
+	if err != nil || paths == nil {
+		return nil, fmt.Errorf("no file matches %s", pattern)
+	}
+	var rows [][]any
+	for _, path := range paths {
+		if rows, err = appendFile(rows, path); err != nil {
+			return nil, err
+		}
+	}
+	return lines(rows), nil
+}
+
+func appendFile(rows [][]any, path string) ([][]any, error) {
+	file, err := qvd.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if err := file.Verify(); err != nil {
+		return nil, err
+	}
+	for row, err := range file.Rows() {
+		if err != nil {
+			return nil, err
+		}
+		values := make([]any, len(row))
+		for i, value := range row {
+			switch value.Kind {
+			case qvd.Text:
+				values[i] = value.Text
+			case qvd.Number, qvd.Dual:
+				values[i] = value.Number
+			}
+		}
+		rows = append(rows, values)
+	}
+	return rows, nil
+}
+
+// QueryRows reads a query through PostgreSQL's own JSON, which shares nothing with qvdelta's
+// mapping. It suits texts and numbers; turn dates and booleans into numbers in the query.
+func QueryRows(conn *pgx.Conn, query string) ([]string, error) {
+	found, _ := conn.Query(context.Background(), `
+		SELECT (SELECT json_agg(value ORDER BY ordinality) FROM json_each(row_to_json(q)) WITH ORDINALITY) FROM (`+query+`) q`)
+	rows, err := pgx.CollectRows(found, pgx.RowTo[[]any])
+	return lines(rows), err
+}
+
+func lines(rows [][]any) []string {
+	all := make([]string, len(rows))
+	for i, row := range rows {
+		line, _ := json.Marshal(row) // it came from JSON, or from a QVD, which has no NaN
+		all[i] = string(line)
+	}
+	slices.Sort(all)
+	return all
+}
+
+// Query returns the rows of a query.
+func (s *Site) Query(query string) []string {
+	s.T.Helper()
+	conn := s.DB.Conn(s.T)
+	defer conn.Close(context.Background())
+	rows, err := QueryRows(conn, query)
+	s.Check(err)
+	return rows
+}
+
+// Rows returns the rows of the first table's file.
+func (s *Site) Rows() []string {
+	s.T.Helper()
+	rows, err := FileRows(s.File())
+	s.Check(err)
+	return rows
+}
+
+// Equals fails the test unless the file holds the rows of a query.
+func (s *Site) Equals(query string) {
+	s.T.Helper()
+	s.Same(s.Query(query), s.Rows())
+}
+
+// Holds fails the test unless the file holds these rows, given as a JSON array of arrays.
+func (s *Site) Holds(rowsJSON string) {
+	s.T.Helper()
+	var rows [][]any
+	s.Check(json.Unmarshal([]byte(rowsJSON), &rows))
+	s.Same(lines(rows), s.Rows())
+}
+
+// Same fails the test unless two sets of rows are equal.
+func (s *Site) Same(want, got []string) {
+	s.T.Helper()
+	if !slices.Equal(want, got) {
+		s.T.Fatalf("wrong rows (-want +got):\n%.4000s", cmp.Diff(want, got))
+	}
+}
+
+// Reaches waits until the file holds the rows that a query gives now.
+func (s *Site) Reaches(query string) {
+	s.T.Helper()
+	want := s.Query(query)
+	Eventually(s.T, "the file to equal "+query, func() bool {
+		got, err := FileRows(s.File())
+		return err == nil && slices.Equal(got, want)
+	})
+}
