@@ -1,0 +1,11 @@
+// Package e2e runs the qvdelta binary against a real PostgreSQL, and against the embedded broker
+// or, under `make test-kafka`, Apache Kafka.
+package e2e
+
+import (
+	"testing"
+
+	"github.com/qvdelta/qvdelta/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
