@@ -6,7 +6,7 @@ TESTFLAGS ?=
 # One line per package, then each skipped test with its reason, then each failure.
 GOTEST = go run gotest.tools/gotestsum@v1.13.0 --format pkgname --format-hide-empty-pkg -- -count=1 $(TESTFLAGS)
 
-.PHONY: build demo test test-kafka lint cross postgres
+.PHONY: build demo test test-kafka soak lint cross postgres
 
 # Builds ./qvdelta.
 build:
@@ -27,6 +27,12 @@ test-kafka: postgres
 	@QVDELTA_PYTHON=$${QVDELTA_PYTHON:-$$(scripts/python-env tools/requirements.txt)}; \
 	export QVDELTA_PYTHON; \
 	QVDELTA_REQUIRE_KAFKA=1 go run ./internal/localkafka/withkafka $(GOTEST) $(KAFKA_PACKAGES)
+
+# Runs the fault test at length, on an Apache Kafka of its own.
+FAULTS ?= 1000
+soak: postgres
+	@scripts/fetch-kafka >/dev/null
+	QVDELTA_REQUIRE_KAFKA=1 QVDELTA_SOAK=$(FAULTS) go test -count=1 -timeout 0 -v -run Soak ./e2e/faults
 
 lint:
 	@scripts/lint
