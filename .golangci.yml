@@ -20,7 +20,7 @@ linters:
         - (*github.com/jackc/pgx/v5/pgconn.PgConn).Close
     misspell:
       # French words of the order example.
-      ignore-rules: [commandes, commande, marge]
+      ignore-rules: [commandes, commande, marge, quantite]
     revive:
       rules:
         - name: context-as-argument

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -136,6 +137,6 @@ func (c *Cluster) Last(ctx context.Context, topic *Topic, visit func(*kgo.Record
 
 func clone(record *kgo.Record) *kgo.Record {
 	copied := *record
-	copied.Key, copied.Value = append(record.Key[:0:0], record.Key...), append(record.Value[:0:0], record.Value...)
+	copied.Key, copied.Value = bytes.Clone(record.Key), bytes.Clone(record.Value)
 	return &copied
 }
