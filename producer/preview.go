@@ -3,6 +3,7 @@ package producer
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/qvdelta/qvdelta/codec"
 	"github.com/qvdelta/qvdelta/internal/config"
@@ -32,7 +33,7 @@ func (p *Producer) Preview(ctx context.Context, table config.Table, visit func(*
 		if err := c.begin(ctx, false); err != nil {
 			return err
 		}
-		if err := c.readTopics(ctx); errors.Is(err, kafka.ErrNoTopic) {
+		if err := c.readSettledTopics(ctx); errors.Is(err, kafka.ErrNoTopic) {
 			c.previous = nil
 		} else if err != nil {
 			return err
@@ -43,6 +44,19 @@ func (p *Producer) Preview(ctx context.Context, table config.Table, visit func(*
 		}
 		return c.source.CheckSnapshot(ctx)
 	})
+}
+
+// readSettledTopics allows for a running producer: its commit reaches the topics one by one, so for
+// a moment a checkpoint can be read before its records, which would pass for a loss.
+func (c *cycle) readSettledTopics(ctx context.Context) error {
+	for pause := 5 * time.Millisecond; ; pause *= 2 {
+		err := c.readTopics(ctx)
+		if err != nil || c.previous == nil || pause > time.Second ||
+			holds(c.topics.Keys, c.previous.Keys) && holds(c.topics.State, c.previous.State) {
+			return err
+		}
+		time.Sleep(pause)
+	}
 }
 
 // Pending calls visit, maybe more than once, with each key that the table's detector would find

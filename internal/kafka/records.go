@@ -29,7 +29,8 @@ func IsUnreadable(err error) bool {
 	return errors.Is(err, codec.ErrForeign) || errors.Is(err, codec.ErrNewer)
 }
 
-// Checkpoint returns the latest checkpoint of a checkpoint topic, or nil if there is none.
+// Checkpoint returns the latest checkpoint of a checkpoint topic, or nil if there is none. It
+// fails if any of the table's three topics ends with a record that cannot be read.
 func (c *Cluster) Checkpoint(ctx context.Context, name string) (*codec.Checkpoint, error) {
 	topic, err := c.Describe(ctx, name)
 	if errors.Is(err, ErrNoTopic) {
@@ -43,7 +44,13 @@ func (c *Cluster) Checkpoint(ctx context.Context, name string) (*codec.Checkpoin
 		checkpoint, err = codec.ParseCheckpoint(record.Value)
 		return placed(record, err)
 	})
-	return checkpoint, err
+	if err == nil && checkpoint != nil {
+		err = c.checkTails(ctx, name, checkpoint)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return checkpoint, nil
 }
 
 // LastImpact returns the last record of a keys topic, or the zero Impact if there is none.
@@ -58,6 +65,11 @@ func (c *Cluster) LastImpact(ctx context.Context, topic *Topic) (impact codec.Im
 // Impacts calls visit with each record of a keys topic between two offsets. The key is valid
 // during the call.
 func (c *Cluster) Impacts(ctx context.Context, topic *Topic, from, to int64, visit func(key []byte, impact codec.Impact) error) error {
+	return c.ImpactsAt(ctx, topic, from, to, func(_ int64, key []byte, impact codec.Impact) error { return visit(key, impact) })
+}
+
+// ImpactsAt is Impacts with each record's offset.
+func (c *Cluster) ImpactsAt(ctx context.Context, topic *Topic, from, to int64, visit func(offset int64, key []byte, impact codec.Impact) error) error {
 	var lastValue string // most records of a batch have the same value
 	var impact codec.Impact
 	return c.Scan(ctx, topic, 0, from, to, func(record *kgo.Record) (err error) {
@@ -68,7 +80,7 @@ func (c *Cluster) Impacts(ctx context.Context, topic *Topic, from, to int64, vis
 			_, err = codec.ParseKey(record.Key)
 		}
 		if err == nil {
-			err = visit(record.Key, impact)
+			err = visit(record.Offset, record.Key, impact)
 		}
 		return placed(record, err)
 	})
