@@ -73,6 +73,9 @@ func parseHeader(raw []byte) (*xmlTable, error) {
 	if bytes.Count(raw, []byte("QvdFieldHeader")) > 4*MaxFields {
 		return nil, tooLarge("fields", MaxFields)
 	}
+	if err := checkMarkup(raw); err != nil {
+		return nil, err
+	}
 	var x xmlTable
 	if err := xml.Unmarshal(raw[:len(raw)-1], &x); err != nil {
 		return nil, damaged("its header is unreadable: %.200q", err.Error())

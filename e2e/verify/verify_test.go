@@ -55,7 +55,7 @@ func TestAWrongFileIsNamedAndReplayed(t *testing.T) {
 		t.Errorf("%d wrong objects", r.File.Wrong)
 	}
 	rig.Mentions(t, s.Run(3, "verify", "--limit", "1").String(), "5 objects wrong", "4 not listed", "verify --repair")
-	s.Once()
+	s.Exec("UPDATE t SET n = 4 WHERE k = 3")
 	repairs(s, "replayed the file")
 	s.Equals("TABLE t")
 

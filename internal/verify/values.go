@@ -53,7 +53,7 @@ func (c *check) expect(key []byte, rows [][]byte, named bool) error {
 func (c *check) readFile(ctx context.Context, file *qvd.File) (duals bool, err error) {
 	var id, values []byte
 	key := c.mapping.Key()
-	for row, err := range file.Rows() {
+	for row, err := range file.Stream() {
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return false, err
 		}
