@@ -16,7 +16,9 @@ import (
 // replay is a table being rebuilt from its state topic.
 type replay struct {
 	mapping *mapping.Mapping
-	rows    *qvd.Table
+	rows    *builder
+	added   uint32 // rows
+	stale   []object
 	totals  codec.Totals
 	// objects is per partition: after a topic gains partitions, a key's tombstone in its old one
 	// says nothing of its state in the new.
@@ -32,7 +34,8 @@ type object struct {
 
 // full replays the state topic until what it holds adds up to a checkpoint's totals.
 func (r *rewrite) full(ctx context.Context) error {
-	p := &replay{mapping: r.mapping, rows: qvd.NewTable(len(r.checkpoint.Schema.Columns))}
+	p := &replay{mapping: r.mapping, rows: newBuilder(r.mapping.Clone())}
+	defer p.rows.stop()
 	if r.mapping.KeysMayCollide() {
 		p.keys = map[xxh3.Uint128]string{}
 	}
@@ -66,14 +69,21 @@ func (r *rewrite) full(ctx context.Context) error {
 		return err
 	}
 	p.objects, p.keys = nil, nil
-	return r.writeAll(ctx, p.rows)
+	rows, err := p.rows.finish()
+	if err != nil {
+		return err
+	}
+	for _, stale := range p.stale {
+		rows.Drop(int(stale.first), int(stale.rows))
+	}
+	return r.writeAll(ctx, rows)
 }
 
 func (p *replay) add(partition int, state *codec.State) error {
 	objects, id := p.objects[partition], xxh3.Hash128(state.Key)
 	earlier, known := objects[id]
 	if known {
-		p.rows.Drop(int(earlier.first), int(earlier.rows))
+		p.stale = append(p.stale, earlier)
 		p.totals.Remove(int64(earlier.rows), earlier.digest)
 	}
 	if state.Deleted {
@@ -83,12 +93,13 @@ func (p *replay) add(partition int, state *codec.State) error {
 		}
 		return nil
 	}
-	objects[id] = object{first: uint32(p.rows.Added()), rows: uint32(len(state.Rows)), digest: state.Digest}
+	objects[id] = object{first: p.added, rows: uint32(len(state.Rows)), digest: state.Digest}
+	p.added += uint32(len(state.Rows))
 	p.totals.Add(int64(len(state.Rows)), state.Digest)
 	if p.keys != nil {
 		p.keys[id] = string(state.Key)
 	}
-	return addRows(p.mapping, p.rows, state)
+	return p.rows.add(state)
 }
 
 func (p *replay) checkKeys() error {
@@ -102,10 +113,8 @@ func (p *replay) checkKeys() error {
 }
 
 func addRows(m *mapping.Mapping, rows *qvd.Table, state *codec.State) error {
-	for _, row := range state.Rows {
-		if err := m.AddRow(rows, row); err != nil {
-			return fmt.Errorf("object %.100s: %w", state.Key, err)
-		}
+	if err := m.AddRows(rows, state.Rows...); err != nil {
+		return fmt.Errorf("object %.100s: %w", state.Key, err)
 	}
 	return nil
 }

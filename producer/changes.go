@@ -31,6 +31,9 @@ type changes struct {
 	cycle  *cycle
 	outlet outlet
 
+	// mayGiveWay lets consider fail with errMostChanged. It lasts until an object is sent.
+	mayGiveWay bool
+
 	round map[string]*candidate
 	edits *edits
 }
@@ -92,14 +95,21 @@ func (ch *changes) consider(ctx context.Context, sql string) error {
 	var found spool.Spool
 	defer found.Close()
 	var key []byte
+	var drawn sample
 	err := postgres.Stream(ctx, ch.cycle.conn, sql, nil, nil, func(parts [][]byte) error {
 		key = codec.AppendKey(key[:0], parts)
+		drawn.offer(key)
 		return found.Add(key)
 	})
 	if err != nil {
 		return ch.cycle.source.Explain(err)
 	}
 	fault.At(ch.cycle.table.Name, "detected")
+	if ch.mayGiveWay {
+		if err := drawn.weigh(ctx, ch.cycle); err != nil {
+			return err
+		}
+	}
 	return inRounds(&found, func(keys [][]byte) error {
 		round, objects := make(map[string]*candidate, len(keys)), make([]candidate, len(keys))
 		for i, key := range keys {
@@ -160,6 +170,7 @@ func (ch *changes) End(key []byte, probe int64) (err error) {
 	before, after := object.before.entry, entry{probe: probe, chunks: object.before.chunks}
 	after.rows, after.digest = ch.state.Sum()
 	if object.forced || after.rows != before.rows || after.digest != before.digest {
+		ch.mayGiveWay = false
 		if after.chunks, err = ch.outlet.send(key, ch.state, max(before.chunks, object.chunks)); err != nil {
 			return err
 		}

@@ -34,6 +34,7 @@ type Mapping struct {
 	table   string
 	log     *slog.Logger
 	zone    zone
+	above   []cell // by column, the row before
 	scratch []byte // holds the text of the latest value, when that had to be rewritten
 }
 

@@ -72,7 +72,7 @@ func row(values ...string) [][]byte {
 func TestRowsAndKeys(t *testing.T) {
 	m := build(t, sample, "Europe/Paris", fields{"CODE": {As: "auto"}, "id": {As: "text"}}, nil)
 	rows, keys := qvd.NewTable(5), qvd.NewTable(2)
-	if err := m.AddRow(rows, row("1", "042", "49.90", "NULL", "2024-07-01 10:00:00+00")); err != nil {
+	if err := m.AddRows(rows, row("1", "042", "49.90", "NULL", "2024-07-01 10:00:00+00")); err != nil {
 		t.Fatal(err)
 	}
 	if err := m.AddKey(keys, row("2024-07-01 10:00:00+00", "1")); err != nil {
@@ -89,7 +89,7 @@ func TestRowsAndKeys(t *testing.T) {
 	if got := m.Key(); !slices.Equal(got, []int{4, 0}) {
 		t.Errorf("the key is %v", got)
 	}
-	if m.AddRow(rows, row("1")) == nil || m.AddKey(keys, row("NULL")) == nil || m.AddKey(keys, row("NULL", "x")) == nil {
+	if m.AddRows(rows, row("1")) == nil || m.AddKey(keys, row("NULL")) == nil || m.AddKey(keys, row("NULL", "x")) == nil {
 		t.Error("a short row, a short key or a malformed key was accepted")
 	}
 }
@@ -152,7 +152,7 @@ func TestClonesWarnOncePerColumn(t *testing.T) {
 	for range 4 {
 		clone := m.Clone()
 		group.Go(func() {
-			if err := clone.AddRow(qvd.NewTable(5), row("9007199254740993", "n/a", "9007199254740993", "NULL", "2024-07-01 10:00:00+00")); err != nil {
+			if err := clone.AddRows(qvd.NewTable(5), row("9007199254740993", "n/a", "9007199254740993", "NULL", "2024-07-01 10:00:00+00")); err != nil {
 				t.Error(err)
 			}
 		})
@@ -222,7 +222,7 @@ func TestAddRowDoesNotAllocate(t *testing.T) {
 	for _, f := range []fields{nil, {"at": {As: "text"}, "code": {As: "auto"}, "id": {As: "text"}}} {
 		m, table := build(t, sample, "Europe/Paris", f, nil), qvd.NewTable(5)
 		// The table's own growth averages out to less than one.
-		if n := testing.AllocsPerRun(1000, func() { _ = m.AddRow(table, sampleRow) }); n != 0 || table.Len() != 1001 {
+		if n := testing.AllocsPerRun(1000, func() { _ = m.AddRows(table, sampleRow) }); n != 0 || table.Len() != 1001 {
 			t.Errorf("%v allocations a row, for %d rows", n, table.Len())
 		}
 	}
@@ -231,7 +231,7 @@ func TestAddRowDoesNotAllocate(t *testing.T) {
 func BenchmarkAddRow(b *testing.B) {
 	m, table := build(b, sample, "Europe/Paris", nil, nil), qvd.NewTable(5)
 	for b.Loop() {
-		if err := m.AddRow(table, sampleRow); err != nil {
+		if err := m.AddRows(table, sampleRow); err != nil {
 			b.Fatal(err)
 		}
 	}

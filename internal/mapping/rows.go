@@ -41,15 +41,32 @@ func (v cell) form() (f form) {
 
 type converter func(m *Mapping, c *column, text []byte) cell
 
-// AddRow adds one row, in which nil is NULL. After an error, t holds part of a row and must be dropped.
-func (m *Mapping) AddRow(t *qvd.Table, row [][]byte) error {
-	if len(row) != len(m.columns) {
-		return fmt.Errorf("a row has %d values for %d columns; %s", len(row), len(m.columns), republish)
+// AddRows adds the rows of an object, in which nil is NULL. After an error, t holds part of a row
+// and must be dropped.
+func (m *Mapping) AddRows(t *qvd.Table, rows ...[][]byte) error {
+	if m.above == nil {
+		m.above = make([]cell, len(m.columns))
 	}
-	for i, text := range row {
-		if err := m.add(t, &m.columns[i], text); err != nil {
-			return err
+	var previous [][]byte
+	for _, row := range rows {
+		if len(row) != len(m.columns) {
+			return fmt.Errorf("a row has %d values for %d columns; %s", len(row), len(m.columns), republish)
 		}
+		for i, text := range row {
+			if text == nil {
+				t.AddNull()
+				continue
+			}
+			// The lines of an object repeat its header. A text cell may be in scratch, so it is made again.
+			c, v := &m.columns[i], &m.above[i]
+			if previous == nil || previous[i] == nil || v.text != nil || string(previous[i]) != string(text) {
+				*v = c.convert(m, c, text)
+			}
+			if !v.addTo(t) {
+				return c.malformed(text)
+			}
+		}
+		previous = row
 	}
 	return nil
 }
@@ -60,19 +77,18 @@ func (m *Mapping) AddKey(t *qvd.Table, parts [][]byte) error {
 		return fmt.Errorf("a key has %d parts for %d key columns; %s", len(parts), len(m.key), republish)
 	}
 	for i, text := range parts {
-		if err := m.add(t, &m.columns[m.key[i]], text); err != nil {
-			return err
+		if c := &m.columns[m.key[i]]; text == nil {
+			t.AddNull()
+		} else if !c.convert(m, c, text).addTo(t) {
+			return c.malformed(text)
 		}
 	}
 	return nil
 }
 
-func (m *Mapping) add(t *qvd.Table, c *column, text []byte) error {
-	if text == nil {
-		t.AddNull()
-		return nil
-	}
-	switch v := c.convert(m, c, text); v.form() {
+// addTo reports false for a malformed value.
+func (v cell) addTo(t *qvd.Table) bool {
+	switch v.form() {
 	case numberOnly:
 		t.AddNumber(v.number)
 	case textOnly:
@@ -80,9 +96,9 @@ func (m *Mapping) add(t *qvd.Table, c *column, text []byte) error {
 	case dual:
 		t.AddDual(v.number, v.text)
 	case malformed:
-		return c.malformed(text)
+		return false
 	}
-	return nil
+	return true
 }
 
 // Value converts one value of the column with this index. Nil is NULL.

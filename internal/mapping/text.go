@@ -14,10 +14,19 @@ var trueText, falseText = []byte("true"), []byte("false")
 
 func fromText(_ *Mapping, _ *column, text []byte) cell {
 	// A NUL would end the symbol early, and shift every one after it.
-	if bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text) {
+	if !isASCII(text) && (bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text)) {
 		return noCell
 	}
 	return textCell(text)
+}
+
+// isASCII, which leaves NUL out, is quicker on the short texts that most columns hold.
+func isASCII(text []byte) bool {
+	var all byte
+	for _, b := range text {
+		all |= b | (b - 1)
+	}
+	return all < utf8.RuneSelf
 }
 
 func textAsAuto(m *Mapping, c *column, text []byte) cell {

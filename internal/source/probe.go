@@ -39,12 +39,20 @@ func hashOfText(values string) string {
 
 // ProbesSQL is a query with one row per object: its key's texts, as k1, k2…, and its probe.
 func (s *Source) ProbesSQL() string {
+	return fmt.Sprintf("SELECT %s, %s AS probe FROM %s GROUP BY %s", s.keyTexts(), s.probe(""), s.from(), each(s.key, (*column).identity))
+}
+
+// RowProbesSQL is like ProbesSQL with each row's share of its object's probe, for a Versioned source.
+func (s *Source) RowProbesSQL() string {
+	return fmt.Sprintf("SELECT %s, %s AS probe FROM %s", s.keyTexts(), rowVersion, s.from())
+}
+
+func (s *Source) keyTexts() string {
 	texts := make([]string, len(s.key))
 	for i, c := range s.key {
 		texts[i] = fmt.Sprintf("%s AS k%d", c.text(c.alias), i+1)
 	}
-	return fmt.Sprintf("SELECT %s, %s AS probe FROM %s GROUP BY %s",
-		strings.Join(texts, ", "), s.probe(""), s.from(), each(s.key, (*column).identity))
+	return strings.Join(texts, ", ")
 }
 
 // TotalSQL is a query of the XOR of all objects' probes, for a Versioned source. It needs no
@@ -56,8 +64,7 @@ func (s *Source) TotalSQL() string {
 // WrittenSQL is a query of the distinct keys, as texts, of the rows that were written by a
 // transaction or by a later one, for a Versioned source.
 func (s *Source) WrittenSQL(since uint64) string {
-	texts := each(s.key, func(c *column) string { return c.text(c.alias) })
-	return fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE age(row_writer) BETWEEN 0 AND (SELECT age('%d'::xid))", texts, s.from(), uint32(since))
+	return fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE age(row_writer) BETWEEN 0 AND (SELECT age('%d'::xid))", s.keyTexts(), s.from(), uint32(since))
 }
 
 // KeysSQL is a query of the distinct keys, as texts, in another table that has the source's key

@@ -1,0 +1,112 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/qvdelta/qvdelta/internal/report"
+)
+
+// published returns the usual table, with its topics and its file up to date.
+func (l *lab) published() *site {
+	if l.usual == nil {
+		l.usual = l.newOrders(*orders)
+	}
+	l.usual.once("run", "")
+	return l.usual
+}
+
+// scratch names a file that does not exist.
+func (l *lab) scratch(name string) string {
+	check(os.RemoveAll(l.path(name)))
+	return l.path(name)
+}
+
+func full(l *lab) {
+	table := l.newOrders(*orders)
+	// The peer gets dates as the numbers that qvdelta writes, which is quicker for it than dates.
+	table.psql("-o", l.path("rows.csv"), "-c", `COPY (
+		SELECT id_commande, no_ligne, id_client, date_commande - '1899-12-30' AS date_commande, produit, statut, quantite, ca_ht, marge,
+		       extract(epoch FROM maj_le - '1899-12-30')::float8 / 86400 AS maj_le
+		FROM commandes_detail) TO STDOUT (FORMAT csv, HEADER)`)
+	for range *runs {
+		s := table.install("")
+		copied, _ := s.psql("-o", os.DevNull, "-c", "COPY commandes_detail TO STDOUT")
+		l.compare("First publish, ledger included", s.produce(report.Full), "`COPY` to a client", copied.timeOnly())
+		l.compare("FULL replay, topic to QVD", s.consume(report.Full), "qvdrs, from memory", l.peer("qvdrs-build", l.path("rows.csv"), l.scratch("peer.qvd")))
+		l.agree(s.file(), l.path("peer.qvd"))
+		l.usual = s
+	}
+}
+
+// delta compares a 1% change, step by step and as a whole. Where E-Maj is installed, a second
+// installation follows the same changes through its log.
+func delta(l *lab) {
+	s := l.published()
+	s.sql("CREATE UNLOGGED TABLE commandes_detail_snap_n_1 AS TABLE commandes_detail", "CREATE UNLOGGED TABLE commandes_detail_delta (id_commande text)")
+	l.note("Ledger: %.0f MiB, %.0f%% of the classic snapshot table.", s.ledgerBytes()/(1<<20),
+		100*s.ledgerBytes()/s.number("SELECT pg_total_relation_size('commandes_detail_snap_n_1')"))
+	logged := s.withEmaj()
+	for range *runs {
+		old := l.scratch("old.qvd")
+		l.job("copy", s.file(), old)
+		s.edit(s.scattered(100))
+		cycle, classic := s.detect()
+		rewrite := s.consume(report.Delta)
+		spliced, merged := s.merge(old, "TABLE commandes_detail_delta", "qvdrs-merge")
+		l.compare("Splice of 1%, with fsync", spliced, "qvdrs", merged)
+		l.compare("Splice of 1%, with fsync", spliced, "copy and fsync", l.job("copy", old, l.scratch("copy.qvd")).timeOnly())
+		l.compare("Cycle, snapshot diff, 1% edited", cycle, "classic script", classic)
+		l.compare("Commit to QVD, snapshot diff, 1%", cycle.then(rewrite), "classic script, then qvdrs", classic.then(merged))
+		if logged != nil {
+			l.compare("Commit to QVD, E-Maj, 1%", logged.emajCycle().then(logged.consume(report.Delta)), "classic script, then qvdrs", classic.then(merged))
+			l.agree(s.file(), logged.file())
+		}
+	}
+	for range *runs {
+		s.sql("DELETE FROM commandes_detail WHERE " + s.scattered(1000))
+		s.edit(s.scattered(100))
+		cycle, classic := s.detect()
+		l.compare("Cycle, snapshot diff, 1% edited, 0.1% deleted", cycle, "classic script", classic)
+	}
+	l.note("The QVD takes %.0f MiB.", float64(must(os.Stat(s.file())).Size())/(1<<20))
+}
+
+// detect runs a cycle and the classic script, which must find as many keys.
+func (s *site) detect() (cycle, classic sample) {
+	cycle, r := s.once("produce", report.Delta)
+	classic, _ = s.psql("-f", s.path("sql/classic.sql"))
+	if found := s.number("SELECT count(*) FROM commandes_detail_delta"); found != float64(r.Changed) {
+		check(fmt.Errorf("the classic script found %v keys, and qvdelta %d", found, r.Changed))
+	}
+	s.sql("VACUUM commandes_detail_snap_n_1") // or autovacuum would do it during the next measure
+	return cycle, classic.timeOnly()
+}
+
+// merge brings an old file up to the site's, once by a splice and once with a peer, from the same
+// QVD of changed orders.
+func (s *site) merge(old, changedKeys, peer string) (spliced, merged sample) {
+	s.psql("-o", s.path("keys"), "-c", changedKeys)
+	s.job("extract", s.file(), s.path("keys"), s.scratch("delta.qvd"))
+	spliced = s.job("splice", old, s.path("delta.qvd"), s.scratch("spliced.qvd"))
+	merged = s.peer(peer, old, s.path("delta.qvd"), s.scratch("peer.qvd"))
+	s.agree(s.file(), s.path("spliced.qvd"), s.path("peer.qvd"))
+	return spliced, merged
+}
+
+func pyqvd(l *lab) {
+	s := l.newOrders(*orders / 10)
+	s.once("run", report.Full)
+	for range *runs {
+		old, changed := l.scratch("old.qvd"), s.scattered(100)
+		l.job("copy", s.file(), old)
+		s.edit(changed)
+		s.once("run", report.Delta)
+		spliced, merged := s.merge(old, "SELECT DISTINCT id_commande FROM commandes_detail WHERE "+changed, "pyqvd-merge")
+		l.compare("Splice of 1%, a tenth of the size", spliced, "pyqvd", merged)
+	}
+}
+
+func segments(*lab) {}

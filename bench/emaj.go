@@ -1,0 +1,56 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+
+	"github.com/qvdelta/qvdelta/internal/config"
+	"github.com/qvdelta/qvdelta/internal/report"
+)
+
+// withEmaj returns an installation that follows the site's table through E-Maj, or nil if the
+// server has none.
+func (s *site) withEmaj() *site {
+	if s.number("SELECT count(*) FROM pg_available_extensions WHERE name = 'emaj'") == 0 {
+		s.note("Not measured: E-Maj is not installed in this PostgreSQL.")
+		return nil
+	}
+	if s.number("SELECT count(*) FROM pg_extension WHERE extname = 'emaj'") == 0 {
+		s.sql("CREATE EXTENSION emaj CASCADE", "SELECT emaj.emaj_create_group('bench', false)",
+			"SELECT emaj.emaj_assign_table('public', 'commandes_detail', 'bench')", "SELECT emaj.emaj_start_group('bench', 'start')")
+	}
+	logged := s.install("detect: emaj")
+	logged.once("run", report.Full)
+	logged.sql("VACUUM qvdelta.objects_"+logged.sql("SELECT max(id) FROM qvdelta.ledgers"), "CHECKPOINT")
+	return logged
+}
+
+func (s *site) emajCycle() sample {
+	took, r := s.once("produce", report.Delta)
+	if r.Detect != config.DetectEmaj {
+		check(fmt.Errorf("the cycle did not read the log: %s", r.Reason))
+	}
+	return took
+}
+
+// emaj compares cycles of 100 changed objects. They are short, so it takes more of them.
+func emaj(l *lab) {
+	s := l.published()
+	large := s.withEmaj()
+	if large == nil {
+		return
+	}
+	small := l.newOrders(*orders / 10).withEmaj()
+	for run := range 3 * *runs {
+		for _, table := range []*site{large, small} {
+			table.edit(fmt.Sprintf("id_commande IN (SELECT 'CMD-' || %d + n * %d FROM generate_series(0, 99) n)", run+1, table.orders/100))
+		}
+		cycle := large.emajCycle()
+		l.compare("Cycle, E-Maj, 100 objects", cycle, "the same on a tenth of the table", small.emajCycle())
+		l.compare("Cycle, E-Maj, 100 objects", cycle, "a snapshot-diff cycle", s.produce(report.Delta))
+	}
+	large.consume(report.Delta)
+	s.consume(report.Delta)
+	l.agree(s.file(), large.file())
+}
