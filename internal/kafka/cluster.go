@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,9 @@ import (
 )
 
 const (
-	connectTimeout = 5 * time.Second
+	dialTimeout = 5 * time.Second
+	// connectTimeout also covers the handshakes of TLS and SASL.
+	connectTimeout = 8 * time.Second
 	// patience is how long work may go without any progress before it fails and is reported.
 	patience = 30 * time.Second
 )
@@ -33,32 +34,66 @@ type Cluster struct {
 // Connect reaches the configured brokers, or, if there are none, the embedded broker whose client
 // options are given.
 func Connect(ctx context.Context, settings config.Kafka, embedded []kgo.Opt) (*Cluster, error) {
-	options := embedded
-	if len(settings.Brokers) > 0 {
-		var err error
-		if options, err = security(settings); err != nil {
-			return nil, err
-		}
-		options = append(options, kgo.SeedBrokers(settings.Brokers...))
+	options, err := security(settings)
+	if err != nil {
+		return nil, err
 	}
-	c := &Cluster{settings: settings, options: slices.Concat(options, []kgo.Opt{
+	c := &Cluster{settings: settings, options: append(options,
 		kgo.ClientID("qvdelta"),
-		kgo.DialTimeout(connectTimeout),
+		kgo.DialTimeout(dialTimeout),
 		kgo.DisableClientMetrics(),
-		kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return 20 * time.Millisecond << min(tries, 6) }),
-	})}
-	var err error
+	)}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if c.embedded() {
+		c.options = append(c.options, embedded...)
+		err = c.ping(ctx)
+	} else {
+		err = c.findSeed(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach %s: %w; %s", c, err, c.connectFix(err))
+	}
 	if c.client, err = c.NewClient(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	if err := c.client.Ping(ctx); err != nil {
-		c.Close()
-		return nil, fmt.Errorf("cannot reach %s: %w; %s", c, err, connectFix(err))
-	}
 	return c, nil
+}
+
+// findSeed asks all the configured brokers at once, and has clients start with the first that
+// answers. Asked in turn, one that is silent would use up the time of the others.
+func (c *Cluster) findSeed(ctx context.Context) (err error) {
+	type answer struct {
+		seed int
+		err  error
+	}
+	seeds, bare := c.settings.Brokers, *c
+	answers := make(chan answer, len(seeds))
+	for i, seed := range seeds {
+		go func() { answers <- answer{i, bare.ping(ctx, kgo.SeedBrokers(seed))} }()
+	}
+	for range seeds {
+		a := <-answers
+		if a.err == nil {
+			c.options = append(c.options, kgo.SeedBrokers(slices.Concat(seeds[a.seed:], seeds[:a.seed])...))
+			return nil
+		}
+		if err == nil || isAbsent(err) && !isAbsent(a.err) { // a refusal says more than an absence
+			err = a.err
+		}
+	}
+	return err
+}
+
+func (c *Cluster) ping(ctx context.Context, options ...kgo.Opt) error {
+	client, err := c.NewClient(options...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return client.Ping(ctx)
 }
 
 // NewClient returns a client of its own, for a transaction or a group.
@@ -76,37 +111,6 @@ func (c *Cluster) String() string {
 		return "the embedded broker"
 	}
 	return "Kafka at " + strings.Join(c.settings.Brokers, ", ")
-}
-
-func connectFix(err error) string {
-	switch text := err.Error(); {
-	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return "check the mechanism, user and password under kafka.sasl"
-	case strings.Contains(text, "x509:"), strings.Contains(text, "tls:"):
-		return "check ca, cert, key and server_name under kafka.tls"
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), strings.Contains(text, "TLS"), strings.Contains(text, "SASL"):
-		return "check that kafka.tls and kafka.sasl match this listener"
-	}
-	return "check kafka.brokers, and that the broker is running"
-}
-
-// Explain says what was being done, and the next step where there is a known one.
-func (c *Cluster) Explain(doing string, err error) error {
-	fix := ""
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, kerr.TopicAuthorizationFailed), errors.Is(err, kerr.TransactionalIDAuthorizationFailed),
-		errors.Is(err, kerr.GroupAuthorizationFailed), errors.Is(err, kerr.ClusterAuthorizationFailed):
-		fix = "; grant this Kafka user the ACLs listed in docs/security.md"
-	case errors.Is(err, kerr.ProducerFenced), errors.Is(err, kerr.InvalidProducerEpoch):
-		fix = "; another producer took this table over, or this one was paused for too long"
-	case errors.Is(err, kerr.InvalidReplicationFactor):
-		fix = "; lower kafka.replication to the number of brokers"
-	case errors.Is(err, context.DeadlineExceeded):
-		fix = "; check that " + c.String() + " is up"
-	}
-	return fmt.Errorf("cannot %s: %w%s", doing, err, fix)
 }
 
 // retry repeats an attempt while it fails in a way that passes, such as a change of leader.

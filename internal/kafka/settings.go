@@ -63,11 +63,14 @@ func (c *Cluster) CreateTopics(ctx context.Context, names codec.Topics) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range c.roles(names) {
-		if slices.Contains(missing, r.name) {
-			if err := retry(ctx, func(ctx context.Context) error { return c.create(ctx, r) }); err != nil {
-				return fmt.Errorf("%w; an administrator can make it with: %s", c.Explain("create topic "+r.name, err), c.createCommand(r))
-			}
+	roles := slices.DeleteFunc(c.roles(names), func(r role) bool { return !slices.Contains(missing, r.name) })
+	for i, r := range roles {
+		err := c.Explain("create topic "+r.name, retry(ctx, func(ctx context.Context) error { return c.create(ctx, r) }))
+		if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.ClusterAuthorizationFailed) || errors.Is(err, kerr.PolicyViolation) {
+			return fmt.Errorf("%w; or have an administrator run: %s", err, c.createCommands(roles[i:]))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -146,13 +149,21 @@ func (c *Cluster) judge(r role, partitions int, settings map[string]string) erro
 	return nil
 }
 
-func (c *Cluster) createCommand(r role) string {
-	words := []string{"kafka-topics.sh --bootstrap-server", strings.Join(c.settings.Brokers, ","),
-		"--create --topic", r.name, "--partitions", strconv.Itoa(r.partitions)}
-	for _, name := range slices.Sorted(maps.Keys(r.settings)) {
-		words = append(words, "--config", name+"="+r.settings[name])
+// createCommands covers all that is missing, so that the administrator is asked only once.
+func (c *Cluster) createCommands(roles []role) string {
+	var commands []string
+	for _, r := range roles {
+		words := []string{"kafka-topics.sh --bootstrap-server", strings.Join(c.settings.Brokers, ","),
+			"--create --topic", r.name, "--partitions", strconv.Itoa(r.partitions)}
+		if c.settings.Replication > 0 {
+			words = append(words, "--replication-factor", strconv.Itoa(c.settings.Replication))
+		}
+		for _, name := range slices.Sorted(maps.Keys(r.settings)) {
+			words = append(words, "--config", name+"="+r.settings[name])
+		}
+		commands = append(commands, strings.Join(words, " "))
 	}
-	return strings.Join(words, " ")
+	return strings.Join(commands, " && ")
 }
 
 // DescribeAll describes a table's three topics.
