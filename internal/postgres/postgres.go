@@ -35,7 +35,8 @@ func Connect(ctx context.Context, url string) (*pgx.Conn, error) {
 		settings.ConnectTimeout = 5 * time.Second
 	}
 	settings.DialFunc = (&net.Dialer{Timeout: settings.ConnectTimeout, KeepAlive: 15 * time.Second}).DialContext
-	settings.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
+	// Each query is parsed in the message that runs it, so a pooler may change servers between any two.
+	settings.DefaultQueryExecMode, settings.DescriptionCacheCapacity = pgx.QueryExecModeCacheDescribe, 128
 	settings.RuntimeParams["client_encoding"] = "UTF8"
 	if settings.RuntimeParams["application_name"] == "" {
 		settings.RuntimeParams["application_name"] = "qvdelta"
@@ -44,12 +45,17 @@ func Connect(ctx context.Context, url string) (*pgx.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the database: %s; %s", strings.Join(strings.Fields(err.Error()), " "), connectFix(err))
 	}
-	version := conn.PgConn().ParameterStatus("server_version")
-	if major, err := strconv.Atoi(version[:min(2, len(version))]); err != nil || major < oldestVersion {
+	if version, major := serverVersion(conn); major < oldestVersion {
 		Close(conn)
 		return nil, fmt.Errorf("the database is PostgreSQL %s; qvdelta needs %d or later", version, oldestVersion)
 	}
 	return conn, nil
+}
+
+func serverVersion(conn *pgx.Conn) (version string, major int) {
+	version = conn.PgConn().ParameterStatus("server_version")
+	major, _ = strconv.Atoi(version[:min(2, len(version))]) // 0 for 9.6 and before
+	return version, major
 }
 
 func connectFix(err error) string {
@@ -60,6 +66,13 @@ func connectFix(err error) string {
 		return "check the name at the end of the database setting"
 	case "53300":
 		return "lower the connections setting, or raise the server's max_connections"
+	case CodePrivilege:
+		return "grant this role CONNECT on the database"
+	case "08P01": // PgBouncer's code for every refusal
+		return "check the user, the password and the name in the database setting, and that the pooler knows them"
+	}
+	if text := err.Error(); strings.Contains(text, "tls error") || strings.Contains(text, "x509:") {
+		return "check sslmode and sslrootcert in the database setting, and the server's ssl settings"
 	}
 	return "check the host and port in the database setting, and that the server is running"
 }
@@ -96,9 +109,16 @@ const settings = `
 	SET LOCAL statement_timeout = 0;
 	SET LOCAL lock_timeout = '30s';`
 
+func settingsFor(conn *pgx.Conn) string {
+	if _, major := serverVersion(conn); major >= 17 {
+		return settings + "SET LOCAL transaction_timeout = 0;" // a cycle is one transaction, however long
+	}
+	return settings
+}
+
 // Begin opens a READ COMMITTED transaction, for short work.
 func Begin(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s';"+settings)
+	_, err := conn.Exec(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s';"+settingsFor(conn))
 	return err
 }
 
@@ -108,7 +128,7 @@ func Begin(ctx context.Context, conn *pgx.Conn) error {
 func BeginSnapshot(ctx context.Context, conn *pgx.Conn, idle time.Duration, relations []string) error {
 	sql := fmt.Sprintf(`BEGIN ISOLATION LEVEL REPEATABLE READ;%s
 		SET LOCAL idle_in_transaction_session_timeout = %[2]d;
-		SET LOCAL tcp_user_timeout = %[2]d;`, settings, idle.Milliseconds())
+		SET LOCAL tcp_user_timeout = %[2]d;`, settingsFor(conn), idle.Milliseconds())
 	if len(relations) > 0 {
 		// Giving up before deadlock_timeout means that no one else is chosen as a deadlock's victim.
 		sql += fmt.Sprintf(`
