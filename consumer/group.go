@@ -6,16 +6,21 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qvdelta/qvdelta/codec"
 	"github.com/qvdelta/qvdelta/internal/config"
 )
 
-// minSession is the shortest session that brokers allow by default.
-const minSession = 6 * time.Second
+// The shortest and the longest session that brokers allow by default.
+const minSession, maxSession = 6 * time.Second, 30 * time.Minute
+
+// topicsEvery is how often the topics are looked at: a producer may make them at any time.
+const topicsEvery = 2 * time.Second
 
 // Work is what a member does with a table for as long as ctx lasts. It calls commit after each
 // rewrite, which shows the file's position to lag monitors.
@@ -34,6 +39,7 @@ type member struct {
 type share struct {
 	table   config.Table
 	stop    context.CancelFunc // nil when another member has the table; the group's callbacks never overlap
+	here    atomic.Bool        // whether this member has the table
 	running sync.Mutex         // keeps work from overlapping the end of an earlier assignment
 }
 
@@ -45,7 +51,7 @@ func (c *Consumer) Serve(ctx context.Context, work Work, trouble func(error)) er
 		m.tables[codec.TopicsOf(c.config.Kafka.Prefix, table.Name).Keys] = &share{table: table}
 	}
 	topics := slices.Collect(maps.Keys(m.tables))
-	session := max(minSession, c.config.TakeoverAfter)
+	session := min(max(minSession, c.config.TakeoverAfter), maxSession)
 	client, err := c.cluster.NewClient(
 		kgo.ConsumerGroup(c.config.Kafka.Group),
 		kgo.ConsumeTopics(topics...),
@@ -53,7 +59,7 @@ func (c *Consumer) Serve(ctx context.Context, work Work, trouble func(error)) er
 		kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(session),
 		kgo.HeartbeatInterval(min(session/6, 3*time.Second)),
-		kgo.MetadataMaxAge(2*time.Second), // a producer may make the topics at any time
+		kgo.MetadataMaxAge(topicsEvery),
 		kgo.OnPartitionsAssigned(m.assigned),
 		kgo.OnPartitionsRevoked(m.revoked),
 		kgo.OnPartitionsLost(m.revoked),
@@ -62,6 +68,10 @@ func (c *Consumer) Serve(ctx context.Context, work Work, trouble func(error)) er
 		return err
 	}
 	client.PauseFetchTopics(topics...)
+	m.wait.Go(func() { m.followTopics(client, topics) })
+	for topic, s := range m.tables {
+		m.wait.Go(func() { m.watchFolder(client, topic, s, trouble) })
+	}
 	for ctx.Err() == nil {
 		client.PollFetches(ctx).EachError(func(_ string, _ int32, err error) {
 			if errors.As(err, new(*kgo.ErrGroupSession)) && ctx.Err() == nil {
@@ -77,6 +87,32 @@ func (c *Consumer) Serve(ctx context.Context, work Work, trouble func(error)) er
 	return nil
 }
 
+// followTopics subscribes again to a topic that was deleted and made anew. The client would hold
+// on to the old one, and commit nothing more.
+func (m *member) followTopics(client *kgo.Client, topics []string) {
+	ticker := time.NewTicker(topicsEvery)
+	defer ticker.Stop()
+	for known := map[string]kadm.TopicID{}; ; {
+		found, _ := kadm.NewClient(client).ListTopics(m.ctx, topics...) // the group reports its own failures
+		for name, topic := range found {
+			if topic.Err != nil {
+				continue
+			}
+			if id, ok := known[name]; ok && id != topic.ID {
+				client.PurgeTopicsFromClient(name)
+				client.PauseFetchTopics(name)
+				client.AddConsumeTopics(name)
+			}
+			known[name] = topic.ID
+		}
+		select {
+		case <-m.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
 func (m *member) assigned(_ context.Context, client *kgo.Client, topics map[string][]int32) {
 	for topic := range topics {
 		s := m.tables[topic]
@@ -85,6 +121,7 @@ func (m *member) assigned(_ context.Context, client *kgo.Client, topics map[stri
 		}
 		var ctx context.Context
 		ctx, s.stop = context.WithCancel(m.ctx)
+		s.here.Store(true)
 		m.log.Info("the group assigned this table here", "table", s.table.Name)
 		m.wait.Go(func() {
 			s.running.Lock()
@@ -105,6 +142,7 @@ func (m *member) revoked(_ context.Context, _ *kgo.Client, topics map[string][]i
 		if s := m.tables[topic]; s != nil && s.stop != nil {
 			s.stop()
 			s.stop = nil
+			s.here.Store(false)
 			if m.ctx.Err() == nil {
 				m.log.Info("the group took this table back", "table", s.table.Name)
 			}

@@ -43,6 +43,11 @@ var defaults = map[string]string{
 	"broker.heartbeat.interval.ms": "250",
 	"broker.session.timeout.ms":    "4000",
 
+	// A topic that asks to be compacted or to expire does so within a second.
+	"log.cleaner.backoff.ms":          "250",
+	"log.retention.check.interval.ms": "500",
+	"log.initial.task.delay.ms":       "500",
+
 	"num.network.threads":            "2",
 	"num.io.threads":                 "4",
 	"background.threads":             "2",
