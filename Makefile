@@ -1,12 +1,13 @@
 # Narrow a run with, for example: make test PACKAGES=./qvd/... TESTFLAGS='-run Splice'
 PACKAGES ?= ./...
 KAFKA_PACKAGES ?= ./e2e/... ./internal/localkafka/...
+POSTGRES_PACKAGES ?= ./e2e ./e2e/secure ./internal/mapping
 TESTFLAGS ?=
 
 # One line per package, then each skipped test with its reason, then each failure.
 GOTEST = go run gotest.tools/gotestsum@v1.13.0 --format pkgname --format-hide-empty-pkg -- -count=1 $(TESTFLAGS)
 
-.PHONY: build demo test test-kafka soak lint cross postgres
+.PHONY: build demo test test-kafka test-postgres soak lint cross postgres
 
 # Builds ./qvdelta.
 build:
@@ -27,6 +28,12 @@ test-kafka: postgres
 	@QVDELTA_PYTHON=$${QVDELTA_PYTHON:-$$(scripts/python-env tools/requirements.txt)}; \
 	export QVDELTA_PYTHON; \
 	QVDELTA_REQUIRE_KAFKA=1 go run ./internal/localkafka/withkafka $(GOTEST) $(KAFKA_PACKAGES)
+
+# Runs the core tests on conda-forge's newest PostgreSQL. POSTGRES=14 or QVDELTA_PG_BIN chooses another.
+test-postgres:
+	@set -e; QVDELTA_PG_BIN=$${QVDELTA_PG_BIN:-$$(scripts/fetch-postgres $(POSTGRES))}; \
+	"$$QVDELTA_PG_BIN/postgres" --version; \
+	export QVDELTA_PG_BIN QVDELTA_REQUIRE_PYQVD= QVDELTA_REQUIRE_EMAJ=; $(GOTEST) $(POSTGRES_PACKAGES)
 
 # Runs the fault test at length, on an Apache Kafka of its own.
 FAULTS ?= 1000

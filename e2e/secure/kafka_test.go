@@ -1,0 +1,117 @@
+package secure
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/qvdelta/qvdelta/internal/localkafka"
+	"github.com/qvdelta/qvdelta/internal/rig"
+	"github.com/qvdelta/qvdelta/internal/testenv"
+)
+
+const (
+	password = "Kafka-s3cret"
+	// bareUsers is how many users without any right the broker knows.
+	bareUsers = 24
+)
+
+// guarded is an Apache Kafka with an authorizer. alice, the certificate "client" and anonymous
+// clients may do anything.
+type guarded struct {
+	*localkafka.Broker
+	admin *kadm.Client
+	files map[string]string // PEM, by name
+	users chan string
+}
+
+func TestKafka(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t)
+	for name, test := range map[string]func(*testing.T){
+		"logins": g.logins, "refusals": g.refusals, "secrets": g.secrets, "a silent broker": g.silentBroker,
+		"topic settings": g.topicSettings, "compression": g.compression, "an administrator's topics": g.administratorsTopics,
+		"least ACLs": g.leastACLs, "each ACL is needed": g.eachACL,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t)
+		})
+	}
+}
+
+func startGuarded(t *testing.T) *guarded {
+	ca, other := issue(t, "authority", nil, time.Hour), issue(t, "other", nil, time.Hour)
+	server := issue(t, "broker.test", ca, time.Hour)
+	g := &guarded{files: map[string]string{"ca.pem": ca.cert, "other.pem": other.cert}, users: make(chan string, bareUsers)}
+	for name, id := range map[string]*identity{
+		"client": issue(t, "client", ca, time.Hour), "expired": issue(t, "client", ca, -time.Hour), "stranger": issue(t, "client", other, time.Hour),
+	} {
+		g.files[name+".pem"], g.files[name+".key"] = id.cert, id.key
+	}
+	plain := fmt.Sprintf("org.apache.kafka.common.security.plain.PlainLoginModule required user_alice=%q", password)
+	for i := range bareUsers {
+		plain += fmt.Sprintf(" user_u%d=%q", i, password)
+		g.users <- fmt.Sprintf("u%d", i)
+	}
+	close(g.users)
+	const scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+	g.Broker = testenv.Kafka(t, localkafka.Options{
+		Listeners:  map[string]string{"TLS": "SSL", "MUTUAL": "SSL", "SASLTLS": "SASL_SSL", "SASL": "SASL_PLAINTEXT"},
+		ScramUsers: map[string]string{"alice": password},
+		Properties: map[string]string{
+			"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+			"super.users":           "User:ANONYMOUS;User:alice;User:CN=client",
+
+			"ssl.keystore.type":                    "PEM",
+			"ssl.keystore.key":                     server.key,
+			"ssl.keystore.certificate.chain":       server.cert,
+			"ssl.truststore.type":                  "PEM",
+			"ssl.truststore.certificates":          ca.cert,
+			"listener.name.mutual.ssl.client.auth": "required",
+
+			"listener.name.sasltls.sasl.enabled.mechanisms":        "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+			"listener.name.sasltls.plain.sasl.jaas.config":         plain + ";",
+			"listener.name.sasltls.scram-sha-256.sasl.jaas.config": scram,
+			"listener.name.sasltls.scram-sha-512.sasl.jaas.config": scram,
+			"listener.name.sasl.sasl.enabled.mechanisms":           "PLAIN",
+			"listener.name.sasl.plain.sasl.jaas.config":            plain + ";",
+		},
+	})
+	g.admin = kadm.NewClient(g.client(t))
+	return g
+}
+
+func (g *guarded) client(t *testing.T, options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(g.DirectAddr()))...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(client.Close)
+	return client
+}
+
+// site makes a site with all the certificates, and the password both in a file and in a variable.
+func (g *guarded) site(t *testing.T) *rig.Site {
+	s := rig.New(t, twoRows)
+	for name, text := range g.files {
+		s.Check(os.WriteFile(s.Path(name), []byte(text), 0o600))
+	}
+	s.Check(os.WriteFile(s.Path("password"), []byte(password+"\r\n"), 0o600))
+	s.Env = append(s.Env, "KAFKA_PASSWORD="+password)
+	return g.through(s, "CLIENT", "")
+}
+
+// through points a site at a listener, with these settings of tls and sasl and no others.
+func (g *guarded) through(s *rig.Site, listener, settings string) *rig.Site {
+	s.Set("kafka: {tls: null, sasl: null}")
+	return s.Set(fmt.Sprintf("kafka: {brokers: ['%s'], %s}", g.ListenerAddr(listener), settings))
+}
+
+func sasl(mechanism, user string) string {
+	return fmt.Sprintf("sasl: {mechanism: %s, user: %s, password: '${KAFKA_PASSWORD}'}", mechanism, user)
+}
