@@ -96,7 +96,7 @@ func (r *rewrite) replace(ctx context.Context, position output.Position, write f
 			return err
 		}
 		var result qvd.Result
-		if err = draft.Truncate(0); err == nil {
+		if err = errors.Join(draft.Truncate(0), fault.Error(r.table.Name, "write")); err == nil {
 			result, err = write(draft.File, header)
 		}
 		if err != nil {

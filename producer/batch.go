@@ -105,7 +105,7 @@ func (b *batch) stage(ctx context.Context, e *edits) error {
 
 // midway lets the fault test cut a batch into several transactions, as time does to a large one.
 func (b *batch) midway() error {
-	if !fault.Without("single-transaction") {
+	if !fault.Without("single-transaction") && !fault.Aimed(b.table.Name, "midway") {
 		return nil
 	}
 	err := b.publisher.Commit()

@@ -7,6 +7,9 @@ package fault
 // At marks that a table's cycle or rewrite has reached a step.
 func At(_, _ string) {}
 
+// Aimed reports whether the test is waiting at a step.
+func Aimed(_, _ string) bool { return false }
+
 // Without reports whether a safeguard was taken out.
 func Without(string) bool { return false }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -31,15 +32,25 @@ func At(table, step string) {
 	}
 }
 
+// Aimed reports whether the file TABLE.STEP exists.
+func Aimed(table, step string) bool {
+	return folder != "" && exists(filepath.Join(folder, table+"."+step))
+}
+
 // Without reports whether QVDELTA_WITHOUT lists a safeguard.
 func Without(safeguard string) bool { return slices.Contains(without, safeguard) }
 
-// Error refuses an operation, as Windows does for an open file, while TABLE.refuse-OPERATION exists.
+// Error refuses an operation while TABLE.refuse-OPERATION exists: with the error whose number that
+// file holds, or else as Windows does for an open file.
 func Error(table, operation string) error {
-	if folder != "" && exists(filepath.Join(folder, table+".refuse-"+operation)) {
-		return fs.ErrPermission
+	text, err := os.ReadFile(filepath.Join(folder, table+".refuse-"+operation))
+	if folder == "" || err != nil {
+		return nil
 	}
-	return nil
+	if number, err := strconv.Atoi(string(text)); err == nil {
+		return syscall.Errno(number)
+	}
+	return fs.ErrPermission
 }
 
 func exists(path string) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qvdelta/qvdelta/codec"
+	"github.com/qvdelta/qvdelta/internal/fault"
 )
 
 const (
@@ -155,6 +156,7 @@ func (p *Publisher) Finish(checkpoint *codec.Checkpoint, last ...*kgo.Record) er
 	if p.send(last) != nil || p.flush() != nil {
 		return p.err()
 	}
+	fault.At(checkpoint.Table, "flushed")
 	p.advance(p.names.Keys, checkpoint.Keys.End)
 	p.advance(p.names.State, checkpoint.State.End)
 	value, err := checkpoint.Marshal()

@@ -1,0 +1,94 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/qvdelta/qvdelta/internal/localpg"
+)
+
+const (
+	reload = `BEGIN; LOCK t; CREATE TEMP TABLE kept ON COMMIT DROP AS TABLE t; TRUNCATE t; INSERT INTO t TABLE kept; COMMIT`
+	// It changes values too, and E-Maj logs none of them.
+	rewrite = `ALTER TABLE t ALTER note TYPE text USING left(md5(note), 6)`
+)
+
+// moveRows runs SQL that ignores snapshots. The cycle goes on once that has ended, or waits for it.
+func moveRows(sql string) func(*lane, string) bool {
+	return func(l *lane, step string) bool {
+		held := l.hold(step)
+		var done atomic.Bool
+		l.background.Go(func() {
+			l.exec(sql)
+			done.Store(true)
+		})
+		l.await("the statement to end, or to wait for the producer", func() bool { return done.Load() || l.blockedByProducer() })
+		held.Release()
+		l.await("the statement to end", done.Load)
+		if step == "locked" { // there is a snapshot, and nothing has been read yet
+			l.letThrough()
+		}
+		return true
+	}
+}
+
+func (l *lane) blockedByProducer() (blocked bool) {
+	_ = connected(l.ctx, l.site.DB.AdminURL, func(conn *pgx.Conn) error { // the caller asks again
+		return conn.QueryRow(l.ctx, `
+			SELECT count(*) > 0 FROM pg_locks waiting JOIN pg_stat_activity holder ON holder.pid = ANY (pg_blocking_pids(waiting.pid))
+			WHERE NOT waiting.granted AND holder.datname = current_database() AND holder.usename = 'app'`).Scan(&blocked)
+	})
+	return blocked
+}
+
+// letThrough keeps the next cycle back until the file holds what has been published. A wrong batch
+// that the next one mends would otherwise be seen only by luck.
+func (l *lane) letThrough() {
+	defer l.hold("prepared").Release()
+	for range 2 { // the first rewrite may have chosen its checkpoint before
+		l.hold("chosen").Release()
+	}
+	defer l.hold("chosen").Release()
+	l.must(l.look())
+}
+
+func restartDatabase(l *lane) {
+	l.restarting.Lock()
+	defer l.restarting.Unlock()
+	l.must(l.postgres.Restart(l.ctx))
+}
+
+// restore puts an older dump, ledger included, in the place of the database. Only its clocks are
+// set forward: the restored table is a later state of the source, which the file must follow.
+func restore(l *lane, step string) bool {
+	name, dump := l.site.DB.Name, l.site.Path("dump")
+	admin, copied := l.postgres.URL(localpg.Superuser, localpg.Superuser), l.postgres.URL(name+"_copy", localpg.Superuser)
+	l.try("pg_dump", func() error { return l.tool("pg_dump", "--format=custom", "--file", dump, l.site.DB.AdminURL) })
+	l.restores++
+	l.exec("UPDATE t SET note = $1 WHERE k = 1000", fmt.Sprint("lost in restore ", l.restores))
+	l.advance()
+
+	l.restarting.RLock() // these statements cannot be run twice
+	defer l.restarting.RUnlock()
+	l.must(execute(l.ctx, admin, "CREATE DATABASE "+name+"_copy"))
+	l.must(l.tool("pg_restore", "--dbname", copied, dump))
+	l.must(execute(l.ctx, copied, "UPDATE t SET tick = tick + 1000000 WHERE k < 0"))
+	defer l.hold(step).Release()
+	l.must(execute(l.ctx, admin, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false"))
+	l.try("dropping the database", func() error { return execute(l.ctx, admin, "DROP DATABASE "+name+" WITH (FORCE)") })
+	l.must(execute(l.ctx, admin, fmt.Sprintf("ALTER DATABASE %[1]s_copy RENAME TO %[1]s; GRANT CREATE ON DATABASE %[1]s TO app", name)))
+	return true
+}
+
+func (l *lane) tool(name string, args ...string) error {
+	if out, err := exec.CommandContext(l.ctx, filepath.Join(l.postgres.BinDir(), name), args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", name, err, out)
+	}
+	return nil
+}

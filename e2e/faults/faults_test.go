@@ -1,0 +1,125 @@
+//go:build linux
+
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/qvdelta/qvdelta/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// TestFaults kills and freezes at every step, and goes once through every other kind of fault.
+func TestFaults(t *testing.T) {
+	w, seed := newWorld(t), number(t, "QVDELTA_SEED", 1)
+	t.Run("with every safeguard", func(t *testing.T) {
+		inflictAll(t, w, seed, func(k *kind) int {
+			if k.name == "kill -9" || k.name == "SIGSTOP" {
+				return len(k.steps)
+			}
+			return 1
+		})
+	})
+	// The same faults and the same checks must catch a build that lacks a safeguard.
+	var wait sync.WaitGroup
+	defer wait.Wait()
+	for _, c := range []struct {
+		safeguard, kind, step string
+		want                  error
+	}{
+		{"forced-keys", "value changed back", "published", errDiffers},
+		{"source-lock", "TRUNCATE and reload", "locked", errTotal},
+		{"position-check", "SIGSTOP", "synced", errWentBack},
+	} {
+		beside(t, &wait, "without "+c.safeguard, func(t *testing.T) {
+			l := newLane(t, w, scheduled, c.safeguard)
+			err := l.run(t.Context(), seed, func() {
+				for n := range uint64(10) { // on a busy machine, a step may time out before the harm is done
+					l.suffer(fault{kind: kindNamed(c.kind), step: c.step, seed: seed + n})
+				}
+			})
+			if !errors.Is(err, c.want) {
+				t.Fatalf("got %v, want %v\n%s", err, c.want, l.log.tail())
+			}
+			t.Logf("caught: %v", err)
+		})
+	}
+}
+
+// TestSoak inflicts at least QVDELTA_SOAK faults, of the kinds whose name holds QVDELTA_SOAK_KIND.
+func TestSoak(t *testing.T) {
+	wanted, weights := int(number(t, "QVDELTA_SOAK", 0)), 0
+	if wanted == 0 {
+		t.Skip("takes long: run make soak")
+	}
+	weight := func(k *kind) int {
+		if strings.Contains(k.name, os.Getenv("QVDELTA_SOAK_KIND")) {
+			return k.weight
+		}
+		return 0
+	}
+	for i := range kinds {
+		weights += weight(&kinds[i])
+	}
+	if weights == 0 {
+		t.Fatal("QVDELTA_SOAK_KIND is in the name of no kind of fault")
+	}
+	inflictAll(t, newWorld(t), number(t, "QVDELTA_SEED", rand.Uint64N(1e9)), func(k *kind) int {
+		return (wanted*weight(k) + weights - 1) / weights
+	})
+}
+
+func inflictAll(t *testing.T, w *world, seed uint64, count func(*kind) int) {
+	t.Logf("QVDELTA_SEED=%d", seed)
+	p := &plan{waiting: deal(seed, count), steps: map[*kind][]string{}, took: map[*kind]time.Duration{}}
+	start, dealt := time.Now(), len(p.waiting)
+	var wait sync.WaitGroup
+	for i, shape := range lanes {
+		beside(t, &wait, fmt.Sprint(shape.name, i+1), func(t *testing.T) {
+			l := newLane(t, w, shape)
+			defer p.closeLane(l)
+			err := l.run(t.Context(), seed+uint64(i), func() {
+				for f, ok := p.next(); ok; f, ok = p.next() {
+					start := time.Now()
+					landed := l.suffer(f)
+					l.must(p.score(f, landed, time.Since(start)))
+				}
+			})
+			if err != nil {
+				t.Errorf("%v\n%s", err, l.log.tail())
+			}
+		})
+	}
+	wait.Wait()
+	t.Logf("\n%s\nseed %d, %s", p, seed, time.Since(start).Round(time.Second))
+	if p.landed != dealt {
+		t.Errorf("%d of %d faults landed", p.landed, dealt)
+	}
+}
+
+// beside starts a subtest at once. t.Parallel would run only as many as there are cores, and lanes
+// mostly wait.
+func beside(t *testing.T, wait *sync.WaitGroup, name string, test func(*testing.T)) {
+	wait.Go(func() { t.Run(name, test) })
+}
+
+func number(t *testing.T, variable string, fallback uint64) uint64 {
+	text := os.Getenv(variable)
+	if text == "" {
+		return fallback
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		t.Fatalf("%s must be a whole number: %v", variable, err)
+	}
+	return n
+}

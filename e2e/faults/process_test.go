@@ -1,0 +1,73 @@
+//go:build linux
+
+package faults
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/qvdelta/qvdelta/internal/rig"
+)
+
+func kill(l *lane, step string) bool { return l.crash(l.hold(step), step, func() {}) }
+
+// crash kills the process that is held, and starts another once meanwhile is done.
+func (l *lane) crash(held rig.Trap, step string, meanwhile func()) (landed bool) {
+	command := commandOf(step)
+	landed = l.daemons[command].process.Load().Pid == held.Caught() && l.daemons[command].kill()
+	l.daemons[command].stop()
+	held.Release()
+	meanwhile()
+	l.daemons[command] = l.start(command)
+	return landed
+}
+
+// killInFull loses the ledger, and kills the FULL publish that follows.
+func killInFull(l *lane, step string) bool {
+	return l.crash(l.holdAfter(step, "UPDATE qvdelta.ledgers SET head = '{}'"), step, func() {})
+}
+
+// freeze stops a process until a rival has taken its work over, then wakes it up.
+func freeze(l *lane, step string) bool {
+	command, held := commandOf(step), l.hold(step)
+	victim := l.daemons[command]
+	landed := victim.process.Load().Pid == held.Caught() && victim.signal(syscall.SIGSTOP)
+	l.await("the process to stop", func() bool { return !landed || stopped(held.Caught()) })
+	held.Release()
+
+	blocked := l.log.watch("may be frozen")
+	rival := l.start(command)
+	defer rival.stop()
+	if step == "checked" || step == "renamed" { // it holds the file's lock, which is never taken from it
+		l.mark()
+		l.await("the rival to tell of the lock", blocked)
+	} else {
+		l.advance()
+	}
+	if l.random.IntN(2) == 0 { // or else the two run side by side
+		rival.stop()
+	}
+	l.log.notef("waking up")
+	victim.signal(syscall.SIGCONT)
+	l.advance()
+	return landed
+}
+
+// stopped reports whether a signal to stop has taken effect.
+func stopped(pid int) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return bytes.Contains(status, []byte("State:\tT"))
+}
+
+// changeBack undoes a change that was published, but that the ledger never heard of.
+func changeBack(l *lane, step string) (landed bool) {
+	l.quietly(func() {
+		held := l.holdAfter(step, `
+			UPDATE t SET amount = CASE k WHEN 1000 THEN 7 ELSE -7 END WHERE k IN (1000, 1001)`)
+		landed = l.crash(held, step, func() { l.exec("UPDATE t SET amount = 0 WHERE k IN (1000, 1001)") })
+		l.settle()
+	})
+	return landed
+}

@@ -1,0 +1,68 @@
+//go:build linux
+
+package faults
+
+import (
+	"slices"
+
+	"github.com/qvdelta/qvdelta/internal/rig"
+)
+
+// The steps at which a process can be held, in their order. They are the calls of fault.At.
+var (
+	cycleSteps   = []string{"prepared", "locked", "snapshot", "fenced", "detected", "midway", "sent", "flushed", "published", "advanced"}
+	rewriteSteps = []string{"chosen", "keys", "replayed", "gathered", "written", "synced", "checked", "renamed"}
+	allSteps     = slices.Concat(cycleSteps, rewriteSteps)
+)
+
+func except(steps []string, others ...string) []string {
+	return slices.DeleteFunc(slices.Clone(steps), func(step string) bool { return slices.Contains(others, step) })
+}
+
+func commandOf(step string) string {
+	if slices.Contains(cycleSteps, step) {
+		return produce
+	}
+	return consume
+}
+
+// hold returns once a process stands at a step.
+func (l *lane) hold(step string) rig.Trap {
+	trap := l.site.Trap(step)
+	if step == "replayed" { // only a FULL gets there
+		l.deleteFile()
+	}
+	if l.quiet {
+		l.mark()
+	}
+	return l.caught(trap, step)
+}
+
+func (l *lane) caught(trap rig.Trap, step string) rig.Trap {
+	l.await("step "+step, func() bool { return trap.Caught() != 0 })
+	l.log.notef("held at %s", step)
+	return trap
+}
+
+// onTo lets a process go from one step to a later one.
+func (l *lane) onTo(held rig.Trap, step string) rig.Trap {
+	trap := l.site.Trap(step)
+	held.Release()
+	return l.caught(trap, step)
+}
+
+// holdAfter holds a cycle whose snapshot is the first to see some SQL.
+func (l *lane) holdAfter(step, sql string, args ...any) rig.Trap {
+	held := l.hold("prepared")
+	l.exec(sql, args...)
+	return l.onTo(held, step)
+}
+
+// at makes a kind of fault that happens while a process stands at the step, then lets it go on.
+func at(harm func(*lane)) func(*lane, string) bool {
+	return func(l *lane, step string) bool {
+		defer l.hold(step).Release()
+		harm(l)
+		return true
+	}
+}
