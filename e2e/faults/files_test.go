@@ -13,12 +13,13 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/qvdelta/qvdelta/internal/rig"
 )
 
-// tamper holds a process at a step, and writes over the file in place. The reader excuses exactly
-// that content.
-func (l *lane) tamper(step string, spoil func(content []byte) []byte) bool {
-	defer l.hold(step).Release()
+// tamper writes over the file in place, then lets a process go on. The reader excuses exactly that content.
+func (l *lane) tamper(held rig.Trap, spoil func(content []byte) []byte) bool {
+	defer held.Release()
 	l.reader.mu.Lock()
 	defer l.reader.mu.Unlock()
 	file, err := os.OpenFile(l.victim(l.site), os.O_RDWR, 0)
@@ -40,18 +41,18 @@ func olderCopy(l *lane, step string) bool {
 	older, err := os.ReadFile(l.victim(l.site))
 	l.must(err)
 	l.advance()
-	return l.tamper(step, func([]byte) []byte { return older })
+	return l.tamper(l.hold(step), func([]byte) []byte { return older })
 }
 
 func truncateFile(l *lane, step string) bool {
-	return l.tamper(step, func(content []byte) []byte {
+	return l.tamper(l.hold(step), func(content []byte) []byte {
 		return content[:l.random.IntN(len(content))>>(4*l.random.IntN(4))] // often in the header's first lines
 	})
 }
 
 // flip changes a bit anywhere, or in the position, where it may mislead the next rewrite.
 func flip(l *lane, step string) bool {
-	return l.tamper(step, func(content []byte) []byte {
+	return l.tamper(l.hold(step), func(content []byte) []byte {
 		part := content
 		if at := bytes.Index(content, []byte("qvdelta:position")); l.random.IntN(2) == 0 {
 			part = content[at : at+bytes.Index(content[at:], []byte("</Statement>"))]
@@ -66,7 +67,9 @@ func flip(l *lane, step string) bool {
 // misplace changes a digit of the position, so that it points past states which a DELTA needs.
 func misplace(l *lane, step string) (landed bool) {
 	l.quietly(func() {
-		landed = l.tamper(step, func(content []byte) []byte {
+		held := l.hold(step)
+		l.publish() // or the next rewrite would have nothing to do but check the file
+		landed = l.tamper(held, func(content []byte) []byte {
 			for _, at := range stateOffsets.FindSubmatchIndex(content)[2:] {
 				if content[at] >= '0' && content[at] <= '9' {
 					content[at] = '9'

@@ -144,6 +144,9 @@ func (p *plan) String() string {
 	fmt.Fprintf(&text, "%-34s %6s %8s %10s\n", "fault", "landed", "steps", "lane time")
 	for i := range kinds {
 		k := &kinds[i]
+		if p.took[k] == 0 {
+			continue
+		}
 		distinct := slices.Compact(slices.Sorted(slices.Values(p.steps[k])))
 		fmt.Fprintf(&text, "%-34s %6d %5d/%-2d %10s\n", k.name, len(p.steps[k]), len(distinct), len(k.steps), p.took[k].Round(time.Second))
 	}
