@@ -40,7 +40,7 @@ func (r *rewrite) delta(ctx context.Context) error {
 	if r.found.Position.Batch == r.checkpoint.Batch {
 		return r.confirm()
 	}
-	for range 10 {
+	for round := range 10 {
 		c, err := r.gather(ctx)
 		if err != nil {
 			return err
@@ -48,6 +48,11 @@ func (r *rewrite) delta(ctx context.Context) error {
 		missing := c.missing()
 		if missing == "" {
 			return r.splice(ctx, c)
+		}
+		if round == 0 { // a damaged position may point past the state
+			if err := r.verify(); err != nil {
+				return err
+			}
 		}
 		if found, err := r.nextCheckpoint(ctx); err != nil {
 			return err
