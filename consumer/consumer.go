@@ -55,6 +55,8 @@ type Options struct {
 	Full bool
 	// Adopt replaces a file that qvdelta did not write, and keeps a backup of it.
 	Adopt bool
+	// Waiting, if set, is called when the work is done but the file cannot be replaced yet.
+	Waiting func()
 }
 
 // Rewrite brings a table's file up to the latest checkpoint, however many batches that takes in.

@@ -107,6 +107,9 @@ func (r *rewrite) replace(ctx context.Context, position output.Position, write f
 	fault.At(r.table.Name, "written")
 	backup, err := draft.Install(ctx, r.table.Name, func(cause error) {
 		r.log.Warn("the file cannot be replaced yet; trying again", "cause", cause)
+		if r.options.Waiting != nil {
+			r.options.Waiting()
+		}
 	})
 	if backup != "" {
 		r.log.Info("kept the adopted file", "backup", backup)

@@ -124,7 +124,17 @@ func (d *Draft) rename(table string) (again bool, err error) {
 	if !fault.Without("position-check") {
 		removeDrafts(path, 0) // whoever is writing them has just been overtaken
 	}
-	return false, os.WriteFile(beside(path, ".receipt"), []byte(rand.Text()), 0o666)
+	return false, writeReceipt(path)
+}
+
+// writeReceipt writes over the last one in place, so that neither a crash nor a full disk empties it.
+func writeReceipt(path string) error {
+	file, err := os.OpenFile(beside(path, ".receipt"), os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(rand.Text())
+	return errors.Join(err, file.Close())
 }
 
 // RemoveAbandoned removes the drafts of a file that nobody has written to for a while.

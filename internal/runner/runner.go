@@ -123,21 +123,25 @@ func (s *session) once(ctx context.Context, table config.Table) (outcome report.
 }
 
 func (s *session) cycle(ctx context.Context, table config.Table, options producer.Options) (report.Report, error) {
-	return s.do(ctx, Producer, table, s.connections, func() (report.Report, error) { return s.producer.Cycle(ctx, table, options) })
+	return s.do(ctx, Producer, table, s.connections, func(func()) (report.Report, error) { return s.producer.Cycle(ctx, table, options) })
 }
 
 func (s *session) rewrite(ctx context.Context, table config.Table, options consumer.Options) (report.Report, error) {
-	return s.do(ctx, Consumer, table, s.rewrites, func() (report.Report, error) { return s.consumer.Rewrite(ctx, table, options) })
+	return s.do(ctx, Consumer, table, s.rewrites, func(yield func()) (report.Report, error) {
+		options.Waiting = yield // a few files that Qlik keeps open would otherwise take every slot
+		return s.consumer.Rewrite(ctx, table, options)
+	})
 }
 
-// do runs work in one of a role's slots, and tells of it unless it was interrupted.
-func (s *session) do(ctx context.Context, role Role, table config.Table, slots *semaphore.Weighted, work func() (report.Report, error)) (report.Report, error) {
+// do runs work in one of a role's slots, which it may yield early, and tells of it unless it was interrupted.
+func (s *session) do(ctx context.Context, role Role, table config.Table, slots *semaphore.Weighted, work func(yield func()) (report.Report, error)) (report.Report, error) {
 	if err := slots.Acquire(ctx, 1); err != nil {
 		return report.Report{Table: table.Name, Mode: report.None}, err
 	}
 	start := time.Now()
-	outcome, err := work()
-	slots.Release(1)
+	yield := sync.OnceFunc(func() { slots.Release(1) })
+	outcome, err := work(yield)
+	yield()
 	if err != nil {
 		outcome = report.Report{Table: table.Name, Mode: report.None, Error: err.Error()}
 	}
