@@ -16,6 +16,7 @@ type Config struct {
 	Connections   int           // most database connections at once, one per running cycle
 	Rewrites      int           // most files rewritten at once
 	TakeoverAfter time.Duration // how long a frozen producer or consumer keeps its tables
+	Listen        string        // host:port of the metrics and the status page; empty: off
 
 	Tables   []Table
 	Narrowed bool // the file has more tables than these
@@ -77,8 +78,32 @@ type Table struct {
 
 	// How it is written. A change replays the topic.
 	Fields       map[string]Field // by column name, as the user spelled it
+	FieldCase    string           // upper, lower or empty; not for a name that Fields gives
 	Timezone     *time.Location
 	RewriteEvery time.Duration
+	Split        Split
+	Merge        Merge
+	MaxDelete    float64 // the share of its rows, in percent, that a file may lose at once; negative: any
+}
+
+// Split writes a table as segments, if By is set.
+type Split struct {
+	By    string // a column
+	Every string
+}
+
+// The values of Split.Every.
+const (
+	EveryValue = "value"
+	EveryYear  = "year"
+	EveryMonth = "month"
+	EveryDay   = "day"
+)
+
+// Merge keeps a change log beside a table, if RowKey is set.
+type Merge struct {
+	RowKey []string
+	Keep   time.Duration
 }
 
 // Emaj tunes the E-Maj detector.
@@ -96,8 +121,9 @@ const (
 
 // Field says how one column is written.
 type Field struct {
-	Name string // empty: the column's name
-	As   string
+	Name   string // empty: the column's name
+	As     string
+	Format string // a Qlik format code; empty: the type's own
 }
 
 // Secret is a text that is never printed. Convert it to a string to use it.

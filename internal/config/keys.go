@@ -36,6 +36,8 @@ func topKeys(c *Config) []key {
 			doc: "Most files rewritten at once."},
 		{name: "takeover_after", value: duration(&c.TakeoverAfter, time.Second), preset: "45s",
 			doc: "How long a frozen producer's lock or a silent group member survives."},
+		{name: "listen", value: listen(&c.Listen), preset: "off",
+			doc: "Port, or host:port, on which to serve metrics, health and the status page. Without a host, loopback only."},
 	}
 	keys = append(keys, sharedKeys(defaults)...)
 	return append(keys,
@@ -121,6 +123,14 @@ func inheritedKeys(t *Table) []key {
 			doc: "Settings for `detect: emaj`."},
 		{name: "fields", value: fields(&t.Fields),
 			doc: "How columns are written, by column name."},
+		{name: "field_case", value: fieldCase(&t.FieldCase), preset: "keep",
+			doc: "Letter case of the field names that `fields` does not give."},
+		{name: "split", value: splitSection(&t.Split),
+			doc: "Write one file for each period or value of a column."},
+		{name: "merge", value: mergeSection(&t.Merge),
+			doc: "Also keep a change log, for Qlik's MERGE."},
+		{name: "max_delete", value: percentOrOff(&t.MaxDelete), preset: "off",
+			doc: "Hold back a rewrite that would shrink the file by more than this share of its rows, such as 50%."},
 	}
 	for _, k := range sharedKeys(t) {
 		k.preset = "" // the top level has set it
@@ -150,9 +160,25 @@ func emajKeys(e *Emaj) []key {
 	}
 }
 
+func splitKeys(s *Split) []key {
+	return []key{
+		{name: "by", value: text(&s.By), doc: "Column that decides each row's segment."},
+		{name: "every", value: choice(&s.Every, EveryValue, EveryYear, EveryMonth, EveryDay), preset: EveryValue,
+			doc: "One segment for each value, or for each year, month or day of a date or timestamp."},
+	}
+}
+
+func mergeKeys(m *Merge) []key {
+	return []key{
+		{name: "row_key", value: list(&m.RowKey), doc: "Columns that identify one row."},
+		{name: "keep", value: duration(&m.Keep, time.Second), preset: "7d", doc: "How long a change stays in the log."},
+	}
+}
+
 func fieldKeys(f *Field) []key {
 	return []key{
 		{name: "name", value: text(&f.Name), doc: "Name of the field in the QVD. Default: the column's."},
 		{name: "as", value: choice(&f.As, AsText, AsNumber, AsAuto), doc: "Write the column as text, as a number, or as Qlik would guess."},
+		{name: "format", value: text(&f.Format), doc: "How Qlik shows the field's numbers, as a Qlik format code such as DD/MM/YYYY."},
 	}
 }

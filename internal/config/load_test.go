@@ -67,7 +67,8 @@ func TestDefaults(t *testing.T) {
 		Kafka: Kafka{Prefix: "qvdelta", Group: "qvdelta", Partitions: 1, Replication: -1, Compression: "zstd",
 			KeysRetention: 7 * 24 * time.Hour, CompactionLag: time.Hour, TombstoneRetention: 24 * time.Hour},
 		Connections: 4, Rewrites: 2, TakeoverAfter: 45 * time.Second,
-		Tables: []Table{{Name: "T", Source: "t", Detect: DetectSnapshot, ProduceEvery: time.Minute, RewriteEvery: 5 * time.Minute, Timezone: time.UTC}},
+		Tables: []Table{{Name: "T", Source: "t", Detect: DetectSnapshot, ProduceEvery: time.Minute, RewriteEvery: 5 * time.Minute, Timezone: time.UTC,
+			Split: Split{Every: EveryValue}, Merge: Merge{Keep: 7 * 24 * time.Hour}, MaxDelete: -1}},
 	}
 	asJSON := "{\n\t\"database\": \"postgres://app@localhost/erp\",\n\t\"output\": \"qvd\",\n\t\"tables\": [{\"name\": \"T\", \"source\": \"t\"}]\n}"
 	for _, text := range []string{minimal, asJSON, "---\nkafka:\ntimezone: ~\n" + minimal + "---\n"} {
@@ -100,6 +101,10 @@ func TestEverySetting(t *testing.T) {
 			Fields:       map[string]Field{"ID": {As: AsText}},
 			ProduceEvery: 250 * time.Millisecond, RewriteEvery: 10 * time.Second, Timezone: time.UTC,
 		}},
+	}
+	for i := range want.Tables { // TestFileSettings has these
+		table := &want.Tables[i]
+		table.Split.Every, table.Merge.Keep, table.MaxDelete = EveryValue, 7*24*time.Hour, -1
 	}
 	if diff := cmp.Diff(want, got, sameZone); diff != "" {
 		t.Error(diff)

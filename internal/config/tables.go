@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,6 +38,11 @@ func tables(c *Config, defaults *Table) value {
 			if line, twice := lines[folded]; twice {
 				return item.fail(fmt.Sprintf("the table on line %d has the same name", line), "names must differ by more than letter case, since they name files")
 			}
+			for _, other := range c.Tables {
+				if cause := cmp.Or(t.claims(other.Name), other.claims(t.Name)); cause != "" {
+					return item.fail(cause, "rename one of the two")
+				}
+			}
 			lines[folded] = item.Line
 			c.Tables = append(c.Tables, t)
 		}
@@ -58,6 +64,10 @@ func tableLabel(n node, index int) string {
 
 func (t *Table) check(n node, found given) *Error {
 	switch {
+	case found.has("split") && found["split"].Kind == yaml.MappingNode && t.Split.By == "":
+		return found["split"].fail(`"by" is missing`, "write, for example, {by: order_date, every: month}")
+	case found.has("merge") && found["merge"].Kind == yaml.MappingNode && len(t.Merge.RowKey) == 0:
+		return found["merge"].fail(`"row_key" is missing`, "write, for example, {row_key: [order_id, line]}")
 	case found.has("source") && t.Query != "":
 		return found["query"].fail("`source` is given too", "keep one of the two")
 	case !found.has("source") && t.Query == "":
@@ -117,5 +127,14 @@ func fields(into *map[string]Field) value {
 		maps.Copy(all, *into)
 		*into = all
 		return nil
+	}}
+}
+
+func fieldCase(into *string) value {
+	chosen := choice(into, "keep", "upper", "lower")
+	return value{schema: chosen.schema, read: func(n node) *Error {
+		err := chosen.read(n)
+		*into = strings.TrimPrefix(*into, "keep")
+		return err
 	}}
 }

@@ -36,7 +36,7 @@ func duration(into *time.Duration, least time.Duration) value {
 
 func durationOrOff(into *time.Duration) value {
 	return scalar(orVariable(durationSchema(), object{"enum": []any{"off", false, 0}}), func(n node, text string) *Error {
-		if strings.EqualFold(text, "off") || strings.EqualFold(text, "false") {
+		if isOff(text) {
 			*into = 0
 			return nil
 		}

@@ -1,0 +1,72 @@
+package changelog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/qvdelta/qvdelta/qvd"
+)
+
+// CheckKeys refuses rows that MERGE could not tell apart, or could not find. It takes eight bytes a row.
+func (l *Layout) CheckKeys(rows *qvd.Table) error {
+	hashes := make([]uint64, 0, rows.Len())
+	var key []byte
+	for row := range rows.Rows() {
+		if slices.ContainsFunc(l.RowKey, func(field int) bool { return row[field].Kind == qvd.Null }) {
+			return fmt.Errorf("merge: a row has NULL in its row_key (%s), which matches no row in Qlik; choose columns that are never NULL", l.describe(row))
+		}
+		key = l.Key(key, row)
+		hashes = append(hashes, xxh3.Hash(key))
+	}
+	slices.Sort(hashes)
+	suspects := map[uint64]bool{}
+	for i := 1; i < len(hashes); i++ {
+		if hashes[i] == hashes[i-1] {
+			suspects[hashes[i]] = true
+		}
+	}
+	if len(suspects) == 0 {
+		return nil
+	}
+	seen := map[string]bool{}
+	for row := range rows.Rows() {
+		if key = l.Key(key, row); seen[string(key)] {
+			return l.notUnique(row)
+		} else if suspects[xxh3.Hash(key)] {
+			seen[string(key)] = true
+		}
+	}
+	return nil
+}
+
+// Keys returns the row key of each row.
+func (l *Layout) Keys(rows *qvd.Table) *qvd.Table {
+	keys := qvd.NewTable(len(l.RowKey))
+	for row := range rows.Rows() {
+		for _, field := range l.RowKey {
+			keys.Add(row[field])
+		}
+	}
+	return keys
+}
+
+func (l *Layout) notUnique(row []qvd.Value) error {
+	return fmt.Errorf("merge: row_key is not unique: two rows have %s; add a column to it", l.describe(row))
+}
+
+func (l *Layout) describe(row []qvd.Value) string {
+	parts := make([]string, len(l.RowKey))
+	for i, field := range l.RowKey {
+		value := "NULL"
+		if v := row[field]; v.Kind == qvd.Number {
+			value = fmt.Sprintf("%.15g", v.Number)
+		} else if v.Kind != qvd.Null {
+			value = fmt.Sprintf("%.100q", v.Text)
+		}
+		parts[i] = l.Fields[RowFields+field].Name + " = " + value
+	}
+	return strings.Join(parts, ", ")
+}

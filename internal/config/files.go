@@ -1,0 +1,67 @@
+package config
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// What follows a table's name in the names of its other files.
+const (
+	SegmentInfix   = "_"
+	ManifestSuffix = ".manifest"
+	LogSuffix      = ".changes"
+)
+
+// claims says why another table cannot have this name, or "".
+func (t *Table) claims(name string) string {
+	rest, ok := strings.CutPrefix(strings.ToLower(name), strings.ToLower(t.Name))
+	switch {
+	case ok && t.Split.By != "" && strings.HasPrefix(rest, SegmentInfix):
+		return fmt.Sprintf("Qlik would load table %s among the segments %s_*.qvd", name, t.Name)
+	case ok && (rest == ManifestSuffix || rest == LogSuffix):
+		return fmt.Sprintf("the name %s is kept for a file of table %s", name, t.Name)
+	}
+	return ""
+}
+
+func splitSection(into *Split) value {
+	return orOff(section(splitKeys(into), nil), func() { into.By = "" })
+}
+
+func mergeSection(into *Merge) value {
+	return orOff(section(mergeKeys(into), nil), func() { into.RowKey = nil })
+}
+
+func isOff(text string) bool {
+	return strings.EqualFold(text, "off") || strings.EqualFold(text, "false")
+}
+
+// orOff lets a table cancel a block that `defaults` gave.
+func orOff(block value, cancel func()) value {
+	block.schema["type"] = []string{"object", "boolean", "string"}
+	return value{schema: block.schema, keys: block.keys, read: func(n node) *Error {
+		if n.Kind == yaml.ScalarNode && isOff(n.Value) {
+			cancel()
+			return nil
+		}
+		return block.read(n)
+	}}
+}
+
+func percentOrOff(into *float64) value {
+	schema := orVariable(object{"type": "string", "pattern": `^\d+(\.\d+)? ?%$`}, object{"enum": []any{"off", false}})
+	return scalar(schema, func(n node, text string) *Error {
+		if *into = -1; isOff(text) {
+			return nil
+		}
+		digits, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
+		share, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		if *into = share; isPercent && err == nil && 0 <= share && share <= 100 {
+			return nil
+		}
+		return n.invalid("a percentage", "write from 0% to 100%, with the sign, or off")
+	})
+}
