@@ -78,7 +78,8 @@ func (d *emajLog) observe(ctx context.Context, c *cycle) error {
 		return err
 	}
 	now := c.ledger.snapshot
-	d.previous, d.onMark = c.ledger.head.Emaj, c.table.Emaj.OnMark
+	// A stopped group gets no mark: waiting for one would leave the file stale without a word.
+	d.previous, d.onMark = c.ledger.head.Emaj, c.table.Emaj.OnMark && !guard.stopped()
 	d.next = emajState{Snapshot: now.text, Guard: guard.sums(c.source.Identity), Compared: now.time}
 	d.next.MarkID, d.mark = guard.latestMark()
 
@@ -157,7 +158,20 @@ func (d *emajLog) detect(ctx context.Context, c *cycle, changes *changes) error 
 	for i, log := range d.logs {
 		queries[i] = c.source.KeysSQL(log, unseen)
 	}
-	return changes.consider(ctx, strings.Join(queries, "\nUNION "))
+	// Whatever the statistics say, the planner must not scan the whole log for its last few rows.
+	// A cursor is planned as it is declared, so the setting does not reach the reading of the source.
+	_, err := c.conn.Exec(ctx, fmt.Sprintf(`
+		SET LOCAL enable_seqscan = off; SET LOCAL cursor_tuple_fraction = 1;
+		DECLARE logged_keys NO SCROLL CURSOR FOR %s;
+		SET LOCAL enable_seqscan TO DEFAULT`, strings.Join(queries, "\nUNION ")))
+	if err != nil {
+		return fmt.Errorf("cannot read E-Maj's log: %w", err)
+	}
+	if err := changes.consider(ctx, "FETCH ALL FROM logged_keys"); err != nil {
+		return err
+	}
+	_, err = c.conn.Exec(ctx, "CLOSE logged_keys")
+	return err
 }
 
 func (d *emajLog) record(head *head, checkpoint *codec.Checkpoint) {

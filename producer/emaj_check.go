@@ -42,19 +42,30 @@ func notInGroup(ctx context.Context, conn *pgx.Conn, relation source.Relation, g
 	for i, l := range g {
 		tables[i] = l.OID
 	}
-	var assign string
+	var fix string
 	err := conn.QueryRow(ctx, `
-		SELECT string_agg(format('SELECT emaj.emaj_assign_table(%L, %L, ''qvdelta'');', nspname, relname), ' ' ORDER BY c.oid)
-		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY ($1::oid[])`, tables).Scan(&assign)
+		SELECT concat_ws(' ',
+			(SELECT 'SELECT emaj.emaj_create_group(''qvdelta'', false);'
+			 WHERE NOT EXISTS (SELECT FROM emaj.emaj_group WHERE group_name = 'qvdelta')),
+			string_agg(format('SELECT emaj.emaj_assign_table(%L, %L, ''qvdelta'');', nspname, relname), ' ' ORDER BY c.oid),
+			(SELECT 'SELECT emaj.emaj_start_group(''qvdelta'');'
+			 WHERE NOT EXISTS (SELECT FROM emaj.emaj_group WHERE group_name = 'qvdelta' AND group_is_logging)))
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY ($1::oid[])`, tables).Scan(&fix)
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("%s is in no E-Maj group; assign it to one that is started, or run as a member of emaj_adm: "+
-		"SELECT emaj.emaj_create_group('qvdelta', false); %s SELECT emaj.emaj_start_group('qvdelta', 'start');", relation.Name, assign) //nolint:staticcheck // it ends with SQL to paste
+	return fmt.Errorf("%s is in no E-Maj group; assign it to one that is started, or run as a member of emaj_adm: %s", relation.Name, fix)
 }
 
-// These literals become constants as they are parsed, so they pass for immutable.
-var timeLiteral = regexp.MustCompile(`(?i)['$]\s*(now|today|tomorrow|yesterday)\b[^'$]{0,20}['$]`)
+var (
+	sqlLiteral = regexp.MustCompile(`(?s)'[^']*'|\$\w*\$.*?\$\w*\$`)
+	timeWord   = regexp.MustCompile(`(?i)\b(now|today|tomorrow|yesterday)\b`)
+)
+
+// timeWords finds, in the literals of some SQL, the words that a date or a time reads as the present.
+func timeWords(sql string) []string {
+	return timeWord.FindAllString(strings.Join(sqlLiteral.FindAllString(sql, -1), " "), -1)
+}
 
 // checkWhere refuses a filter that a row can enter or leave without being written, since the log
 // would not show it. PostgreSQL asks the same of an index's predicate, so it is the judge, on an
@@ -66,9 +77,6 @@ func checkWhere(ctx context.Context, conn *pgx.Conn, relation source.Relation, w
 	refuse := func(why string) error {
 		return fmt.Errorf("under detect: emaj, where must depend on the row alone, not on time, settings or other tables (%s): "+
 			"a row that enters or leaves it in any other way is not in the log; change it, or use detect: snapshot", why)
-	}
-	if literal := timeLiteral.FindString(where); literal != "" {
-		return refuse("it holds " + literal)
 	}
 	var copied string
 	err := conn.QueryRow(ctx, `
@@ -86,6 +94,15 @@ func checkWhere(ctx context.Context, conn *pgx.Conn, relation source.Relation, w
 	}
 	if err != nil {
 		return err
+	}
+	// A date written 'today' passes for immutable, as it is a constant once parsed. A text keeps the word.
+	var parsed string
+	err = conn.QueryRow(ctx, "SELECT coalesce(pg_get_expr(indpred, indrelid), '') FROM pg_index WHERE indrelid = $1::text::regclass", copied).Scan(&parsed)
+	if err != nil {
+		return err
+	}
+	if words := timeWords(where); len(words) > len(timeWords(parsed)) {
+		return refuse("it holds '" + strings.Join(words, "', '") + "'")
 	}
 	_, err = conn.Exec(ctx, "ROLLBACK TO trial; RELEASE trial")
 	return err

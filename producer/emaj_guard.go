@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -21,7 +22,9 @@ type leaf struct {
 	Name, Log, Group            string
 	Assigned, Session, Triggers string
 	Holes, Columns, Storage     string
-	Sequence                    uint32
+	LogStorage                  uint32
+	LogFits                     bool // the log has the table's columns
+	Sequence, SequenceVersion   string
 	Cache                       int64
 	Purged                      int64 // the log holds nothing up to this position
 	MarkID                      int64
@@ -38,19 +41,29 @@ const guardSQL = `
 	                 WHERE lses_group = r.rel_group AND upper_inf(lses_time_range)), ''),
 	       coalesce((SELECT string_agg(oid || ':' || xmin, ',' ORDER BY tgname) FROM pg_trigger
 	                 WHERE tgrelid = c.oid AND tgname IN ('emaj_log_trg', 'emaj_trunc_trg') AND tgenabled = 'A'
+	                   AND (tgname = 'emaj_trunc_trg' OR tgfoid IN (
+	                        SELECT oid FROM pg_proc WHERE proname = r.rel_log_function::name AND pronamespace = log.relnamespace))
 	                 HAVING count(*) = 2), ''),
 	       coalesce((SELECT string_agg(sqhl_begin_time_id || '-' || sqhl_end_time_id, ',' ORDER BY sqhl_begin_time_id)
 	                 FROM emaj.emaj_seq_hole WHERE sqhl_schema = n.nspname AND sqhl_table = c.relname), ''),
 	       (SELECT string_agg(concat_ws(':', attnum, attname, atttypid, atttypmod), ',' ORDER BY attnum)
 	        FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 	       concat_ws(':', c.relfilenode, (SELECT xmin FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno LIMIT 1)),
-	       sequence.seqrelid, sequence.seqcache,
+	       coalesce(log.relfilenode, 0),
+	       ARRAY(SELECT concat_ws(':', attname, atttypid, atttypmod) FROM pg_attribute
+	             WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) =
+	       ARRAY(SELECT concat_ws(':', attname, atttypid, atttypmod) FROM pg_attribute
+	             WHERE attrelid = log.oid AND attnum > 0 AND NOT attisdropped AND attnum < (
+	                   SELECT attnum FROM pg_attribute WHERE attrelid = log.oid AND attname = 'emaj_verb') ORDER BY attnum),
+	       sequence.seqrelid::text, sequence.xmin::text, sequence.seqcache,
 	       coalesce((SELECT time_last_emaj_gid FROM emaj.emaj_time_stamp WHERE time_id =
 	                 (SELECT min(mark_time_id) FROM emaj.emaj_mark WHERE mark_group = r.rel_group)), 9223372036854775807),
 	       coalesce(mark.mark_time_id, 0), coalesce(mark.mark_name, '')
 	FROM tree JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace
 	JOIN pg_sequence sequence ON sequence.seqrelid = 'emaj.emaj_global_seq'::regclass
 	LEFT JOIN emaj.emaj_relation r ON r.rel_schema = n.nspname AND r.rel_tblseq = c.relname AND upper_inf(r.rel_time_range)
+	LEFT JOIN pg_class log ON log.relname = r.rel_log_table::name
+	      AND log.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = r.rel_log_schema::name)
 	LEFT JOIN LATERAL (SELECT mark_time_id, mark_name FROM emaj.emaj_mark
 	                   WHERE mark_group = r.rel_group ORDER BY mark_time_id DESC LIMIT 1) mark ON true
 	WHERE c.relkind <> 'p'
@@ -72,6 +85,8 @@ var aspects = []struct {
 	{"columns", "the table's columns changed", func(l leaf) any { return l.Columns }},
 	// ALTER COLUMN TYPE … USING can change every value, and logs none.
 	{"storage", "the table was rewritten, truncated or attached again", func(l leaf) any { return l.Storage }},
+	{"log", "the log table was truncated or rewritten", func(l leaf) any { return l.LogStorage }},
+	{"sequence", "sequence emaj.emaj_global_seq was altered", func(l leaf) any { return l.SequenceVersion }},
 }
 
 func readGuard(ctx context.Context, conn *pgx.Conn, relation source.Relation) (guard, error) {
@@ -99,6 +114,8 @@ func (g guard) logs() []string {
 	return logs
 }
 
+const reassign = "remove the table from its E-Maj group and assign it again"
+
 // gap says why changes are not being logged right now, or "".
 func (g guard) gap() string {
 	for _, l := range g {
@@ -108,7 +125,9 @@ func (g guard) gap() string {
 		case l.Session == "":
 			return fmt.Sprintf("E-Maj group %q is stopped; start it with emaj.emaj_start_group", l.Group)
 		case l.Triggers == "":
-			return fmt.Sprintf("a log trigger of %s is disabled or missing", l.Name)
+			return fmt.Sprintf("a log trigger of %s is disabled, missing or another table's; %s", l.Name, reassign)
+		case !l.LogFits: // the trigger fills the log by position, and keys are read from it by name
+			return fmt.Sprintf("the columns of %s are no longer those of its log; %s", l.Name, reassign)
 		case l.Cache != 1:
 			return "sequence emaj.emaj_global_seq has a cache, so the log is out of order; set its CACHE to 1"
 		}
@@ -119,10 +138,15 @@ func (g guard) gap() string {
 	return ""
 }
 
+// stopped reports that no mark can be set on some table.
+func (g guard) stopped() bool {
+	return slices.ContainsFunc(g, func(l leaf) bool { return l.Log != "" && l.Session == "" })
+}
+
 func (g guard) sums(database codec.Source) map[string]string {
 	sums := map[string]string{origin: database.Cluster}
 	if len(g) > 0 {
-		sums[origin] += fmt.Sprint("/", g[0].Sequence)
+		sums[origin] += "/" + g[0].Sequence
 	}
 	for _, aspect := range aspects {
 		hash := sha256.New()
