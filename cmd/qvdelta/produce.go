@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
+	"github.com/qvdelta/qvdelta/internal/changes"
 	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/internal/runner"
 	"github.com/qvdelta/qvdelta/producer"
@@ -12,18 +15,44 @@ func init() { commands = append(commands, produceCommand) }
 
 func produceCommand(g *globals) *cobra.Command {
 	var flags runFlags
+	var marks changes.Republish
 	cmd := &cobra.Command{
 		Use:   "produce",
 		Short: "Find the objects that changed in the database, and publish them",
 		Long: `Find the objects that changed in each table and publish them, every produce_every,
-until Ctrl-C. A second producer for a table stands by, and takes over if the first stops.`,
+until Ctrl-C. A second producer for a table stands by, and takes over if the first stops.
+
+With --from-mark, do one cycle that also publishes again the objects named by E-Maj's
+consolidated changes between two marks, as they are now.`,
 		Example: `  qvdelta produce
-  qvdelta produce --once --full --table ORDERS`,
+  qvdelta produce --once --full --table ORDERS
+  qvdelta produce --from-mark monday --to-mark tuesday`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("from-mark") {
+				return republish(cmd, g, flags.tables, &marks)
+			}
+			if cmd.Flags().Changed("to-mark") {
+				return usageError(errors.New("--to-mark ends what --from-mark starts; add --from-mark"))
+			}
 			return flags.run(cmd, g, config.NeedDatabase, runner.Runner{Produce: &producer.Options{Full: flags.full}})
 		},
 	}
 	flags.register(cmd, "publish every object from the database, as a new stream")
+	cmd.Flags().StringVar(&marks.From, "from-mark", "", "publish again what changed since this E-Maj `MARK`, and end")
+	cmd.Flags().StringVar(&marks.To, "to-mark", changes.LastMark, "the `MARK` at which --from-mark stops")
+	cmd.MarkFlagsMutuallyExclusive("full", "from-mark")
 	return cmd
+}
+
+func republish(cmd *cobra.Command, g *globals, tables []string, marks *changes.Republish) error {
+	cfg, err := g.load(config.NeedDatabase, tables)
+	if err != nil {
+		return err
+	}
+	if err := marks.Prepare(cmd.Context(), cfg, len(tables) > 0, g.log); err != nil {
+		return changesError(err)
+	}
+	r := runner.Runner{Config: cfg, Log: g.log, Produce: &producer.Options{Force: marks.Force}}
+	return r.Run(cmd.Context(), true, &runner.Printer{Out: cmd.OutOrStdout(), Errors: cmd.ErrOrStderr(), JSON: g.json})
 }
