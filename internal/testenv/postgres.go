@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"testing"
 
@@ -53,9 +54,14 @@ func NewDatabase(t testing.TB) *Database {
 // Register the server's Stop with t.Cleanup first.
 func NewDatabaseOn(t testing.TB, server *localpg.Server) *Database {
 	t.Helper()
+	return copyDatabase(t, server, "template1")
+}
+
+func copyDatabase(t testing.TB, server *localpg.Server, template string) *Database {
+	t.Helper()
 	name := Prefix(t)
 	admin := server.URL(localpg.Superuser, localpg.Superuser)
-	if err := errors.Join(createApp(server), execute(admin, "CREATE DATABASE "+name)); err != nil {
+	if err := errors.Join(createApp(server), execute(admin, "CREATE DATABASE "+name+" TEMPLATE "+template)); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
@@ -105,19 +111,52 @@ func createApp(server *localpg.Server) error {
 }
 
 // RequireEmaj creates the E-Maj extension in db and lets app read it. Where the server
-// lacks E-Maj it skips the test, or fails it if QVDELTA_REQUIRE_EMAJ=1.
+// lacks E-Maj it skips the test, or fails it if QVDELTA_REQUIRE_EMAJ=1. QVDELTA_EMAJ_VERSION
+// names a version other than the server's default.
 func RequireEmaj(t testing.TB, db *Database) {
 	t.Helper()
+	checkEmaj(t, createEmaj(db.AdminURL))
+}
+
+// NewEmajDatabase is NewDatabase and RequireEmaj. It copies a template, which is quicker.
+func NewEmajDatabase(t testing.TB) *Database {
+	t.Helper()
+	server := Postgres(t)
+	checkEmaj(t, createEmajTemplate())
+	return copyDatabase(t, server, emajTemplate)
+}
+
+const emajTemplate = "emaj_template"
+
+var createEmajTemplate = sync.OnceValue(func() error {
+	server, err := sharedPostgres()
+	if err == nil {
+		err = execute(server.URL(localpg.Superuser, localpg.Superuser), "CREATE DATABASE "+emajTemplate)
+	}
+	if err != nil {
+		return err
+	}
+	return createEmaj(server.URL(emajTemplate, localpg.Superuser))
+})
+
+func createEmaj(url string) error {
 	roles.Lock()
 	defer roles.Unlock()
-	err := execute(db.AdminURL, "CREATE EXTENSION IF NOT EXISTS emaj CASCADE")
+	create := "CREATE EXTENSION IF NOT EXISTS emaj CASCADE"
+	if version := os.Getenv("QVDELTA_EMAJ_VERSION"); version != "" {
+		create += " VERSION " + pgx.Identifier{version}.Sanitize()
+	}
+	return execute(url, create+"; GRANT emaj_viewer TO app")
+}
+
+func checkEmaj(t testing.TB, err error) {
+	t.Helper()
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		Missing(t, "QVDELTA_REQUIRE_EMAJ", "this PostgreSQL lacks the E-Maj extension: %s", refusal.Message)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	db.Exec(t, "GRANT emaj_viewer TO app")
 }
 
 func execute(url, sql string, args ...any) error {
