@@ -33,7 +33,8 @@ test-kafka: postgres
 test-postgres:
 	@set -e; QVDELTA_PG_BIN=$${QVDELTA_PG_BIN:-$$(scripts/fetch-postgres $(POSTGRES))}; \
 	"$$QVDELTA_PG_BIN/postgres" --version; \
-	export QVDELTA_PG_BIN QVDELTA_REQUIRE_PYQVD= QVDELTA_REQUIRE_EMAJ=; $(GOTEST) $(POSTGRES_PACKAGES)
+	QVDELTA_PYTHON=$${QVDELTA_PYTHON:-$$(scripts/python-env tools/requirements.txt || true)}; \
+	export QVDELTA_PG_BIN QVDELTA_PYTHON QVDELTA_REQUIRE_EMAJ=; $(GOTEST) $(POSTGRES_PACKAGES)
 
 # Runs the fault test at length, on an Apache Kafka of its own.
 FAULTS ?= 1000

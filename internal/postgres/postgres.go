@@ -71,7 +71,7 @@ func connectFix(err error) string {
 	case "08P01": // PgBouncer's code for every refusal
 		return "check the user, the password and the name in the database setting, and that the pooler knows them"
 	}
-	if text := err.Error(); strings.Contains(text, "tls error") || strings.Contains(text, "x509:") {
+	if text := err.Error(); strings.Contains(text, "server refused TLS") || strings.Contains(text, "x509:") {
 		return "check sslmode and sslrootcert in the database setting, and the server's ssl settings"
 	}
 	return "check the host and port in the database setting, and that the server is running"
