@@ -76,6 +76,7 @@ func TestCompactionDuringTheCheck(t *testing.T) {
 	rig.Eventually(t, "compaction", func() bool {
 		s.Exec("UPDATE t SET n = n + 1 WHERE k = 1")
 		s.Run(0, "produce", "--once")
+		time.Sleep(2 * time.Second) // the broker's cleaner wakes every 15 s, and cycles cost more than waiting
 		client := s.Kafka(kgo.ConsumeTopics(s.Topics().State))
 		return client.PollRecords(t.Context(), 1).Records()[0].Offset > 0
 	})

@@ -44,19 +44,22 @@ type check struct {
 	willPublishAll, willReplay bool
 	// unsettled says that batches follow the checkpoint, so compaction may have taken from it.
 	unsettled bool
+	// surplus says that more objects were read than the checkpoint counts.
+	surplus bool
 
 	// What a repair needs.
 	wrongKeys             spool.Spool
 	wrongTotals, keepFile bool
 }
 
-// check looks again if the topics were cut or deleted under it. The caller closes the result.
+// check looks again if the topics were cut or deleted under it, or if a tombstone may have expired
+// between its object's state and its own turn. The caller closes the result.
 func (v *Verifier) check(ctx context.Context, table config.Table) *check {
 	for attempt := 1; ; attempt++ {
 		c := &check{Verifier: v, table: table, names: codec.TopicsOf(v.Config.Kafka.Prefix, table.Name)}
 		c.report = &Report{Table: table.Name, Topic: Finding{Status: Unchecked}, File: Finding{Status: Unchecked}}
 		err := c.run(ctx)
-		if errors.Is(err, kafka.ErrGone) && attempt < 3 {
+		if errors.Is(err, kafka.ErrGone) && attempt < 3 || err == nil && c.surplus && attempt == 1 {
 			c.close()
 			continue
 		}

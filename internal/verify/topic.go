@@ -124,7 +124,9 @@ func (c *check) judgeTopic(ctx context.Context) error {
 		}
 		return nil
 	})
-	if want := c.checkpoint.Totals; err == nil && sum.Totals != want && !c.unsettled && !c.willPublishAll {
+	want := c.checkpoint.Totals
+	c.surplus = sum.Objects > want.Objects
+	if err == nil && sum.Totals != want && !c.unsettled && !c.willPublishAll {
 		c.wrongTotals = true
 		finding.note(Wrong, fmt.Sprintf("it cannot be replayed: it holds %d objects and %d rows of digest %016x, and its checkpoint says %d and %d of digest %016x",
 			sum.Objects, sum.Rows, uint64(sum.Digest), want.Objects, want.Rows, uint64(want.Digest)))
