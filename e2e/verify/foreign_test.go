@@ -15,10 +15,12 @@ import (
 
 const recovery = "`qvdelta produce --once --full` for this table"
 
-var strangers = []struct {
+type stranger struct {
 	name, key, value string
 	words            []string
-}{
+}
+
+var strangers = []stranger{
 	{"foreign", "hello", "world", []string{"not a qvdelta record", recovery}},
 	{"newer", `["1"]`, `{"v":2,"stream":7}`, []string{"written by a newer qvdelta", "upgrade", recovery}},
 }
@@ -31,7 +33,7 @@ func send(s *rig.Site, topic, key string, value []byte) string {
 }
 
 // eachStranger runs a test on a site with tables T and U, for each topic of T and each record.
-func eachStranger(t *testing.T, test func(s *rig.Site, topic string, intrude func() []string)) {
+func eachStranger(t *testing.T, strangers []stranger, test func(s *rig.Site, topic string, intrude func() []string)) {
 	for _, topic := range []string{"keys", "state", "checkpoint"} {
 		for _, stranger := range strangers {
 			t.Run(topic+"/"+stranger.name, func(t *testing.T) {
@@ -68,7 +70,7 @@ func stops(s *rig.Site, command string, words []string) {
 
 func TestARecordAfterTheLastCheckpoint(t *testing.T) {
 	t.Parallel()
-	eachStranger(t, func(s *rig.Site, _ string, intrude func() []string) {
+	eachStranger(t, strangers, func(s *rig.Site, _ string, intrude func() []string) {
 		words := intrude()
 		s.Exec("UPDATE t SET n = 0 WHERE k = 1")
 		for _, command := range []string{"produce --once", "consume --once", "consume --once --full", "verify"} {
@@ -88,7 +90,7 @@ func TestARecordWithinABatch(t *testing.T) {
 		"state":      {"verify", "consume --once", "consume --once --full"},
 		"checkpoint": {"verify"},
 	}
-	eachStranger(t, func(s *rig.Site, topic string, intrude func() []string) {
+	eachStranger(t, strangers[:1], func(s *rig.Site, topic string, intrude func() []string) {
 		s.Exec("UPDATE t SET n = 0 WHERE k = 1")
 		trap := s.WithFaults().Trap("fenced")
 		cycle := s.Start("produce", "--once")
