@@ -76,7 +76,7 @@ func TestChangesRefusals(t *testing.T) {
 	s.Exec(mark("end"))
 	for flags, words := range map[string][]string{
 		"--group=h":                        {`no E-Maj group "h"`, `"g"`},
-		"--from=strat":                     {`"start", "end"`, "did you mean"},
+		"--from=starts":                    {`"start", "end"`, "did you mean"},
 		"--to=x":                           {`no mark "x"`, `"start", "end"`},
 		"--from=end --to=start":            {"swap"},
 		"--table=a.b.c.d'":                 {`"public.heap", "public.t"`},

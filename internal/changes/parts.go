@@ -79,7 +79,7 @@ func (r *report) findChanges(ctx context.Context) error {
 		wanted = append(wanted, found...)
 	}
 	for _, periods := range r.interval.byRelation(func(p period) bool {
-		return (wanted == nil || holds(wanted, r.Group, p.relation)) && !(r.TablesOnly && !p.isTable) && !(r.SequencesOnly && p.isTable)
+		return (wanted == nil || holds(wanted, r.Group, p.relation)) && (p.isTable && !r.SequencesOnly || !p.isTable && !r.TablesOnly)
 	}) {
 		if err := r.addParts(ctx, periods); err != nil {
 			return err

@@ -73,7 +73,7 @@ func (r *Request) checkTogether() error {
 		return usage("--tables-only and --sequences-only leave nothing; give only one")
 	case r.Keys && (r.SequencesOnly || r.OrderBy+r.ColsOrder+r.EmajColumns != ""):
 		return usage("--keys gives only the sorted keys of tables; leave out --sequences-only, --order-by, --cols-order and --emaj-columns")
-	case r.SQL != "" && (r.JSON || r.NoEmptyFiles || r.Format != "" && !(csv && r.Format == "csv")):
+	case r.SQL != "" && (r.JSON || r.NoEmptyFiles || r.Format != "" && (r.SQL != "psql" || r.Format != "csv")):
 		return usage("--sql prints SQL and runs none; leave out --json, --format and --no-empty-files")
 	case r.SQL != "" && r.SQL != "psql" && r.Out != "":
 		return usage("--sql %s writes no file; leave out --out, or use --sql psql for a script that does", r.SQL)
