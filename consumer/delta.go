@@ -40,6 +40,9 @@ func (r *rewrite) delta(ctx context.Context) error {
 	if r.found.Position.Batch == r.checkpoint.Batch {
 		return r.confirm()
 	}
+	if err := r.checkHistory(ctx); err != nil {
+		return err
+	}
 	for round := range 10 {
 		c, err := r.gather(ctx)
 		if err != nil {

@@ -81,7 +81,10 @@ func (r *rewrite) position() output.Position {
 }
 
 // replace has write fill a draft, and puts it in place.
-func (r *rewrite) replace(ctx context.Context, position output.Position, write func(io.WriterAt, qvd.Header) (qvd.Result, error)) error {
+func (r *rewrite) replace(ctx context.Context, position output.Position, write func(io.WriterAt, qvd.Header) (qvd.Result, error)) (err error) {
+	if position.Ended, err = r.endedAt(ctx, position.Keys); err != nil {
+		return err
+	}
 	fault.At(r.table.Name, "gathered")
 	draft, err := r.found.NewDraft()
 	if err != nil {

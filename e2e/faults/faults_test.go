@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/qvdelta/qvdelta/internal/rig"
 	"github.com/qvdelta/qvdelta/internal/testenv"
 )
 
@@ -31,10 +29,12 @@ func TestFaults(t *testing.T) {
 			return 1
 		})
 	})
-	t.Run("a refused rename holds up no other table", func(t *testing.T) { refusalHoldsUpNoOther(t, w) })
-	// The same faults and the same checks must catch a build that lacks a safeguard.
 	var wait sync.WaitGroup
 	defer wait.Wait()
+	beside(t, &wait, "a refused rename holds up no other table", func(t *testing.T) { refusalHoldsUpNoOther(t, w) })
+	beside(t, &wait, "database and topics restored together", func(t *testing.T) { restoredTogether(t, w) })
+
+	// The same faults and the same checks must catch a build that lacks a safeguard.
 	for _, c := range []struct {
 		safeguard, kind, step string
 		want                  error
@@ -55,24 +55,6 @@ func TestFaults(t *testing.T) {
 			}
 			t.Logf("caught: %v", err)
 		})
-	}
-}
-
-func refusalHoldsUpNoOther(t *testing.T, w *world) {
-	s := newLane(t, w, looping).site.Set("{rewrites: 1, tables: [{name: T, source: t, key: k}, {name: U, source: t, key: k}]}")
-	s.Run(0, "run", "--once")
-	s.Check(os.WriteFile(s.Path("faults", "T.refuse-rename"), nil, 0o666))
-	s.Exec("DELETE FROM t WHERE k = 1")
-	run := s.Start("run")
-	run.Logs("cannot be replaced yet")
-	s.Exec("DELETE FROM t WHERE k = 2")
-	want := s.Query("TABLE t")
-	rig.Eventually(t, "the other file", func() bool {
-		got, _ := rig.FileRows(s.Path("qvd", "U.qvd"))
-		return slices.Equal(got, want)
-	})
-	if log := run.Stop().Stderr(); strings.Contains(log, "cannot replace") {
-		t.Errorf("the other file waited until the first was given up:\n%s", log)
 	}
 }
 
@@ -101,7 +83,7 @@ func TestSoak(t *testing.T) {
 
 func inflictAll(t *testing.T, w *world, seed uint64, count func(*kind) int) {
 	t.Logf("QVDELTA_SEED=%d", seed)
-	p := &plan{waiting: deal(seed, count), steps: map[*kind][]string{}, took: map[*kind]time.Duration{}}
+	p := &plan{logf: t.Logf, waiting: deal(seed, count), steps: map[*kind][]string{}, took: map[*kind]time.Duration{}}
 	start, dealt := time.Now(), len(p.waiting)
 	var wait sync.WaitGroup
 	for i, shape := range lanes {

@@ -30,6 +30,9 @@ type Position struct {
 	// Keys and State are the offsets at which the batch ends.
 	Keys  int64   `json:"keys"`
 	State []int64 `json:"state"`
+	// Ended is the Kafka timestamp, in milliseconds, of the batch's end record, unless that had expired.
+	// It tells the batch from another that took its number and offsets after a restore.
+	Ended int64 `json:"ended,omitempty"`
 	// Settings is a hash of how values are written.
 	Settings string       `json:"settings"`
 	Totals   codec.Totals `json:"totals"`
