@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -50,10 +51,35 @@ func (l *lane) start(command string) *daemon {
 			if code := cmd.ProcessState.ExitCode(); code > 1 {
 				l.fail(fmt.Errorf("%s ended with exit code %d", command, code))
 			}
-			sleep(ctx, 200*time.Millisecond)
+			l.rest(ctx, command, cmd.ProcessState.Success())
 		}
 	})
 	return d
+}
+
+// rest ends early when the test has work for a command. Runs that find nothing cost as much as the
+// others, and a long test is bound by the processor.
+func (l *lane) rest(ctx context.Context, command string, succeeded bool) {
+	if !succeeded {
+		for sleep(ctx, 200*time.Millisecond) && l.down.Load() {
+		}
+		return
+	}
+	if command == produce {
+		l.nudge(consume)
+	}
+	select {
+	case <-ctx.Done():
+	case <-l.nudges[command]:
+	case <-time.After(time.Second):
+	}
+}
+
+func (l *lane) nudge(command string) {
+	select {
+	case l.nudges[command] <- struct{}{}:
+	default:
+	}
 }
 
 // command returns a qvdelta that gets Ctrl-C when ctx ends, or kill -9 if the lane has failed.
@@ -125,12 +151,15 @@ func (j *journal) tail() string {
 		if _, rest, ok := strings.Cut(line, " level="); ok {
 			gist = rest
 		}
+		gist = localPort.ReplaceAllString(gist, "")
 		if at, seen := last[gist]; !seen || at < len(lines)-4 {
 			last[gist], lines = len(lines), append(lines, line)
 		}
 	}
 	return strings.Join(lines[max(0, len(lines)-50):], "")
 }
+
+var localPort = regexp.MustCompile(`:\d+->`)
 
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/qvdelta/qvdelta/internal/localpg"
+	"github.com/qvdelta/qvdelta/internal/rig"
 )
 
 const (
@@ -29,11 +30,12 @@ func moveRows(sql string) func(*lane, string) bool {
 			done.Store(true)
 		})
 		l.await("the statement to end, or to wait for the producer", func() bool { return done.Load() || l.blockedByProducer() })
-		held.Release()
-		l.await("the statement to end", done.Load)
 		if step == "locked" { // there is a snapshot, and nothing has been read yet
-			l.letThrough()
+			l.letThrough(held)
+		} else {
+			held.Release()
 		}
+		l.await("the statement to end", done.Load)
 		return true
 	}
 }
@@ -47,21 +49,13 @@ func (l *lane) blockedByProducer() (blocked bool) {
 	return blocked
 }
 
-// letThrough keeps the next cycle back until the file holds what has been published. A wrong batch
-// that the next one mends would otherwise be seen only by luck.
-func (l *lane) letThrough() {
-	defer l.hold("prepared").Release()
-	for range 2 { // the first rewrite may have chosen its checkpoint before
-		l.hold("chosen").Release()
-	}
-	defer l.hold("chosen").Release()
+// letThrough ends a cycle, and keeps the next one back until the file holds what was published. A
+// wrong batch that the next one mends would otherwise be seen only by luck.
+func (l *lane) letThrough(cycle rig.Trap) {
+	defer l.onTo(cycle, "prepared").Release()
+	// The first rewrite may have chosen its checkpoint before. When the third starts, the second is done.
+	defer l.onTo(l.onTo(l.hold("chosen"), "chosen"), "chosen").Release()
 	l.must(l.look())
-}
-
-func restartDatabase(l *lane) {
-	l.restarting.Lock()
-	defer l.restarting.Unlock()
-	l.must(l.postgres.Restart(l.ctx))
 }
 
 // restore puts an older dump, ledger included, in the place of the database. Only its clocks are

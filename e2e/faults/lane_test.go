@@ -42,6 +42,7 @@ type lane struct {
 	fail       context.CancelCauseFunc
 	background sync.WaitGroup
 	daemons    map[string]*daemon // by command
+	nudges     map[string]chan struct{}
 	log        journal
 	reader     reader
 	random     *rand.Rand // the current fault's
@@ -80,6 +81,7 @@ var errDone = errors.New("the lane is done")
 // run starts the lane, lets faults loose on it, and returns the first thing that went wrong.
 func (l *lane) run(ctx context.Context, seed uint64, faults func()) error {
 	l.ctx, l.fail = context.WithCancelCause(ctx)
+	l.nudges = map[string]chan struct{}{produce: make(chan struct{}, 1), consume: make(chan struct{}, 1)}
 	l.daemons = map[string]*daemon{produce: l.start(produce), consume: l.start(consume)}
 	l.background.Go(l.read)
 	for _, clock := range []int{-1, -2} {
@@ -112,7 +114,11 @@ func (l *lane) must(err error) {
 func (l *lane) try(what string, attempt func() error) {
 	start := time.Now()
 	for err := attempt(); err != nil; err = attempt() {
-		if !sleep(l.ctx, min(10*time.Millisecond+time.Since(start)/20, 200*time.Millisecond)) || time.Since(start) > patience {
+		pause := min(10*time.Millisecond+time.Since(start)/20, 200*time.Millisecond)
+		if l.down.Load() {
+			start, pause = time.Now(), 200*time.Millisecond
+		}
+		if !sleep(l.ctx, pause) || time.Since(start) > patience {
 			l.must(fmt.Errorf("gave up on %s: %w", what, err))
 		}
 	}
@@ -136,6 +142,7 @@ func (l *lane) mark() (tick float64) {
 			return conn.QueryRow(l.ctx, "UPDATE t SET tick = tick + 1 WHERE k = $1 RETURNING tick", markKey).Scan(&tick)
 		})
 	})
+	l.nudge(produce)
 	return tick
 }
 

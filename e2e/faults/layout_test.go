@@ -31,9 +31,9 @@ type layout struct {
 
 // settings are those of every lane. Compaction may take a record as soon as its segment is closed.
 const settings = `
-produce_every: 300ms
-rewrite_every: 200ms
-takeover_after: 2s
+produce_every: 500ms
+rewrite_every: 400ms
+takeover_after: 4s
 kafka: {partitions: 2, compaction_lag: 0s, tombstone_retention: 100ms}`
 
 var (
@@ -42,7 +42,7 @@ var (
 	logged    = layout{name: "emaj", table: "detect: emaj", prepare: startEmaj, load: oneFile, victim: (*rig.Site).File}
 
 	// lanes share the faults of a run between them.
-	lanes = []layout{scheduled, looping, logged, scheduled, looping, scheduled}
+	lanes = []layout{scheduled, looping, logged, scheduled, looping, scheduled, scheduled, scheduled}
 )
 
 func oneFile(s *rig.Site) ([][]byte, error) {

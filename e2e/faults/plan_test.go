@@ -42,7 +42,7 @@ var (
 		{"topics deleted", allSteps, 54, at(deleteTopics)},
 		{"database restored", allSteps, 18, restore},
 		{"database connection cut", cycleSteps, 40, cutOff(toDatabase)},
-		{"database stalled for 3 s", except(cycleSteps, "advanced"), 27, stallFor(toDatabase, 3*time.Second)}, // past takeover_after
+		{"database stalled for 5 s", except(cycleSteps, "advanced"), 27, stallFor(toDatabase, 5*time.Second)}, // past takeover_after
 		{"Kafka connections cut", allSteps, 36, cutOff(toKafka)},
 		{"Kafka stalled for 0.5 s", allSteps, 36, stallFor(toKafka, time.Second/2)},
 		{"file replaced by an older copy", withFile, 34, olderCopy},
@@ -52,7 +52,7 @@ var (
 		{"file deleted", allSteps, 18, at((*lane).deleteFile)},
 		{"disk full", rewriteSteps, 40, diskFull},
 		{"read-only folder", except(rewriteSteps, "written"), 28, readOnly},
-		{"rename refused for 1 s", except(rewriteSteps, "renamed"), 14, refuseRename(0)},
+		{"rename refused briefly", except(rewriteSteps, "renamed"), 14, refuseRename(0)},
 		{"database restarted", allSteps, 12, at(restartDatabase)},
 		{"broker restarted", allSteps, 4, at(restartBroker)},
 	}
@@ -90,7 +90,7 @@ func (l *lane) suffer(f fault) (landed bool) {
 	l.random = rand.New(rand.NewPCG(f.seed, uint64(f.misses)))
 	l.log.notef("%s at %s", f.name, f.step)
 	landed = f.inflict(l, f.step)
-	if l.random.IntN(2) == 0 { // recover under the writers' load, or else without it
+	if l.random.IntN(3) == 0 { // recover under the writers' load, or else without it
 		l.advance()
 	}
 	l.settle()
@@ -100,6 +100,7 @@ func (l *lane) suffer(f fault) (landed bool) {
 // plan hands faults to whichever lane is free, and keeps the score.
 type plan struct {
 	mu      sync.Mutex
+	logf    func(string, ...any)
 	waiting []fault
 	steps   map[*kind][]string // of the faults that landed
 	took    map[*kind]time.Duration
@@ -122,7 +123,9 @@ func (p *plan) score(f fault, landed bool, took time.Duration) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.took[f.kind] += took; landed {
-		p.steps[f.kind], p.landed = append(p.steps[f.kind], f.step), p.landed+1
+		if p.steps[f.kind], p.landed = append(p.steps[f.kind], f.step), p.landed+1; p.landed%25 == 0 {
+			p.logf("%d faults, %d waiting", p.landed, len(p.waiting))
+		}
 		return nil
 	}
 	if p.missed, f.misses = p.missed+1, f.misses+1; f.misses == 10 {

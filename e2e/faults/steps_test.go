@@ -39,6 +39,12 @@ func (l *lane) hold(step string) rig.Trap {
 }
 
 func (l *lane) caught(trap rig.Trap, step string) rig.Trap {
+	switch step {
+	case "chosen", "replayed": // the others need a new batch
+		l.nudge(consume)
+	default:
+		l.nudge(produce)
+	}
 	l.await("step "+step, func() bool { return trap.Caught() != 0 })
 	l.log.notef("held at %s", step)
 	return trap

@@ -19,12 +19,6 @@ import (
 	"github.com/qvdelta/qvdelta/internal/rig"
 )
 
-func restartBroker(l *lane) {
-	l.restarting.Lock()
-	defer l.restarting.Unlock()
-	l.must(l.broker.Restart(l.ctx))
-}
-
 // deleteTopics deletes one, two or all three.
 func deleteTopics(l *lane) {
 	names, chosen := l.site.Topics(), 1+l.random.IntN(7)
@@ -112,7 +106,7 @@ func (l *lane) awaitCleaner(k int, clean func(values [][]byte) bool) {
 	l.closeSegmentsAfter("200")
 	key := codec.AppendKey(nil, [][]byte{[]byte(strconv.Itoa(k))})
 	l.try("compaction", func() error {
-		sleep(l.ctx, 200*time.Millisecond)
+		sleep(l.ctx, 500*time.Millisecond)
 		values, err := l.recordsOf(key)
 		if err == nil && !clean(values) {
 			return fmt.Errorf("object %d has these records: %.100q", k, values)

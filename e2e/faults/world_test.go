@@ -3,7 +3,9 @@
 package faults
 
 import (
+	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -28,7 +30,20 @@ type world struct {
 
 	// restarting is held to restart a server, and read-held while a lane is set up or wound up.
 	restarting sync.RWMutex
+	down       atomic.Bool
 }
+
+// restart crashes a server and starts it again.
+func (l *lane) restart(server interface{ Restart(context.Context) error }) {
+	l.restarting.Lock()
+	defer l.restarting.Unlock()
+	l.down.Store(true)
+	defer l.down.Store(false)
+	l.must(server.Restart(l.ctx))
+}
+
+func restartBroker(l *lane)   { l.restart(l.broker) }
+func restartDatabase(l *lane) { l.restart(l.postgres) }
 
 func newWorld(t *testing.T) *world {
 	w := &world{toKafka: newProxy(t)}
