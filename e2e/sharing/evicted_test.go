@@ -15,19 +15,19 @@ func TestEvictedMemberCannotPutAnOlderFileInPlace(t *testing.T) {
 	for _, step := range []string{"gathered", "synced"} { // before its draft exists, and just before the rename
 		t.Run(step, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, twoRows).Set("takeover_after: 6s")
+			s := newSite(t, twoRows)
 			hold(s)
 			s.Expect(report.Full, 2)
 			s.Exec("UPDATE t SET v = 'older' WHERE k = 1")
 			once(s, "produce", report.Delta)
 
 			trap := s.Trap(step)
-			slow := s.Start("consume", "-v")
+			slow := startMember(s, "-v")
 			trap.Wait()
 			slow.Signal(syscall.SIGSTOP) // its heartbeats stop too
 			s.Exec("UPDATE t SET v = 'newer' WHERE k = 1")
 			once(s, "produce", report.Delta)
-			successor := s.Start("consume")
+			successor := startMember(s)
 			s.Reaches("TABLE t")
 			successor.Stop()
 			newer, err := os.Open(s.File()) // held open, so that no later file gets its inode

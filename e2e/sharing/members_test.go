@@ -30,9 +30,16 @@ func tablesOf(p *rig.Process) (tables []string) {
 	return tables
 }
 
+// startMember starts a consumer of the site's folder with the shortest session. The site's producers
+// keep the default, as a busy broker may take longer than that to make their topics.
+func startMember(s *rig.Site, flags ...string) *rig.Process {
+	member := s.Copy().Set(fmt.Sprintf("{takeover_after: 6s, output: '%s'}", s.Path("qvd")))
+	return member.Start(append([]string{"consume"}, flags...)...)
+}
+
 // fourTables publishes four views of t.
 func fourTables(t *testing.T) *rig.Site {
-	s := newSite(t, twoRows).Set(`{takeover_after: 6s, defaults: {key: k},
+	s := newSite(t, twoRows).Set(`{defaults: {key: k},
 		tables: [{name: A, source: t}, {name: B, source: t}, {name: C, source: t}, {name: D, source: t}]}`)
 	hold(s)
 	s.Run(0, "produce", "--once")
@@ -50,7 +57,7 @@ func split(t *testing.T, first, second *rig.Process) {
 func TestMembersSplitTheTablesAndTakeOver(t *testing.T) {
 	t.Parallel()
 	s := fourTables(t)
-	first, second := s.Start("consume"), s.Start("consume")
+	first, second := startMember(s), startMember(s)
 	allReach := func() {
 		want := s.Query("SELECT t.* FROM t, generate_series(1, 4)")
 		rig.Eventually(t, "all four files", func() bool {
@@ -87,7 +94,7 @@ func TestMembersSplitTheTablesAndTakeOver(t *testing.T) {
 func TestOneGroupOverTwoFoldersIsReported(t *testing.T) {
 	t.Parallel()
 	s := fourTables(t)
-	first, second := s.Start("consume"), s.Copy().Start("consume")
+	first, second := startMember(s), startMember(s.Copy())
 	split(t, first, second)
 	s.Exec("UPDATE t SET v = 'c' WHERE k = 1")
 	s.Run(0, "produce", "--once")
@@ -110,10 +117,10 @@ func TestMemberStartsBeforeTheTopicsExist(t *testing.T) {
 
 func TestGroupOutlivesItsTopics(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, twoRows).Set("takeover_after: 6s")
+	s := newSite(t, twoRows)
 	admin, names := kadm.NewClient(s.Kafka()), s.Topics()
 	once(s, "produce", report.Full)
-	s.Start("consume")
+	startMember(s)
 	s.Reaches("TABLE t")
 
 	deleted, err := admin.DeleteTopics(t.Context(), names.Keys, names.State, names.Checkpoint)
@@ -122,7 +129,7 @@ func TestGroupOutlivesItsTopics(t *testing.T) {
 	// A rebalance while there is nothing to share out.
 	other := s.Set("tables: [{name: T, source: t, key: k}, {name: U, source: t, key: k}]")
 	other.Run(0, "produce", "--once", "--table", "U")
-	passing := other.Start("consume", "--table", "U")
+	passing := startMember(other, "--table", "U")
 	passing.Logs(assigned)
 	passing.Stop()
 

@@ -21,9 +21,12 @@ func TestSecondProducerStandsByAndTakesOver(t *testing.T) {
 	once(s, "consume", report.Full)
 
 	s.Exec("UPDATE t SET v = 'c' WHERE k = 1")
+	outside := s.Trap("prepared").Wait() // a lease is not given up while a standby is reading it
 	first.Stop()
+	outside.Release()
 	second.Logs("published table=T mode=delta changed=1")
 
+	s.Trap("locked").Wait() // the second dies in mid-cycle
 	third := s.Start("produce")
 	third.Logs("standing by")
 	second.Kill()
