@@ -34,12 +34,11 @@ type Consumer struct {
 
 // memory is what one table's rewrites, which never overlap, spare each other.
 type memory struct {
-	mapping *mapping.Mapping // so that its warnings come once for a stream
-	stream  string
+	mapping *mapping.Mapping // so that its warnings come once for a schema
+	schema  codec.Schema
 
 	verified time.Time // when the file was last read whole, and how it stood then
-	size     int64
-	modified time.Time
+	stamp    string
 
 	offset int64 // of the keys topic, for the group
 }
@@ -55,6 +54,8 @@ type Options struct {
 	Full bool
 	// Adopt replaces a file that qvdelta did not write, and keeps a backup of it.
 	Adopt bool
+	// AllowDelete lets a rewrite through that max_delete would hold back.
+	AllowDelete bool
 	// Waiting, if set, is called when the work is done but the file cannot be replaced yet.
 	Waiting func()
 }

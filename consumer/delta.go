@@ -83,25 +83,30 @@ func (r *rewrite) whyFull() string {
 		return "the fields or the time zone changed"
 	case at.Batch == r.checkpoint.Batch && at.Totals != r.checkpoint.Totals, len(at.State) != len(r.checkpoint.State.End):
 		return "the file does not agree with its batch"
+	case r.split != nil && at.Layout != r.split.String():
+		return "the split setting changed"
+	case r.found.Flaw == "" && r.merge != nil && r.found.Log.Position.Layout != r.merge.String():
+		return "the row key changed"
 	}
-	return ""
+	return r.found.Flaw
 }
 
 // confirm makes sure that a file which is current is also undamaged.
 func (r *rewrite) confirm() error {
-	m, info := r.memory, r.found.Info
-	if time.Since(m.verified) < verifyEvery && m.size == info.Size() && m.modified.Equal(info.ModTime()) {
+	m := r.memory
+	if time.Since(m.verified) < verifyEvery && m.stamp == r.found.Stamp() {
 		return nil
 	}
 	if err := r.verify(); err != nil {
 		return err
 	}
-	m.verified, m.size, m.modified = time.Now(), info.Size(), info.ModTime()
+	m.verified, m.stamp = time.Now(), r.found.Stamp()
 	return nil
 }
 
-func (r *rewrite) verify() error {
-	if err := r.found.Verify(); err != nil || r.found.State != output.Damaged {
+// verify checks the checksums of some of the files, or else of all.
+func (r *rewrite) verify(some ...*output.Found) error {
+	if err := r.found.Verify(some...); err != nil || r.found.State != output.Damaged && r.found.Flaw == "" {
 		return err
 	}
 	return needFull(r.whyFull())
@@ -191,17 +196,4 @@ func (c *change) missing() string {
 		}
 	}
 	return ""
-}
-
-// count returns how many objects left the file, and how many it gained, lost or had replaced.
-func (c *change) count(matched []bool) (removed, changed int64) {
-	for _, object := range c.impacted {
-		if matched[object.row] {
-			removed++
-		}
-		if matched[object.row] || !object.deleted {
-			changed++
-		}
-	}
-	return removed, changed
 }

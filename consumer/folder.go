@@ -14,7 +14,7 @@ import (
 // watchFolder tells when a table's file stays behind what another member says it has written. That
 // member writes to another folder, so nothing would ever fail here, and the file would go stale unseen.
 func (m *member) watchFolder(client *kgo.Client, topic string, s *share, trouble func(error)) {
-	path, group := output.Path(m.config.Output, s.table.Name), m.config.Kafka.Group
+	path, group := output.HeadPath(m.config.Output, s.table), m.config.Kafka.Group
 	// The offset is judged a round later, when a member of this folder has had time for a rewrite.
 	ticker := time.NewTicker(s.table.RewriteEvery + time.Second)
 	defer ticker.Stop()

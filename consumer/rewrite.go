@@ -1,20 +1,24 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/qvdelta/qvdelta/codec"
+	"github.com/qvdelta/qvdelta/internal/changelog"
 	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/internal/fault"
 	"github.com/qvdelta/qvdelta/internal/kafka"
 	"github.com/qvdelta/qvdelta/internal/mapping"
 	"github.com/qvdelta/qvdelta/internal/output"
 	"github.com/qvdelta/qvdelta/internal/report"
+	"github.com/qvdelta/qvdelta/internal/segment"
 )
 
 const (
@@ -42,10 +46,12 @@ type rewrite struct {
 	memory  *memory
 	log     *slog.Logger
 
-	found      *output.Found
+	found      *output.Set
 	checkpoint *codec.Checkpoint
 	topics     kafka.Topics
 	mapping    *mapping.Mapping
+	split      *segment.Rule     // nil for one file
+	merge      *changelog.Layout // nil without a log
 
 	report report.Report
 }
@@ -76,13 +82,13 @@ func (r *rewrite) run(ctx context.Context) (err error) {
 }
 
 func (r *rewrite) look() (err error) {
-	path := output.Path(r.config.Output, r.table.Name)
-	output.RemoveAbandoned(path, r.config.TakeoverAfter)
-	if r.found, err = output.Look(path); err != nil {
+	output.RemoveAbandoned(output.HeadPath(r.config.Output, r.table), r.config.TakeoverAfter)
+	if r.found, err = output.LookAt(r.config.Output, r.table); err != nil {
 		return err
 	}
-	if r.found.State == output.Foreign && !r.options.Adopt {
-		return fmt.Errorf("%s %w; move it away, or run once with --adopt, which replaces it and keeps a backup", path, r.found.Why)
+	if foreign := r.found.Foreign(); len(foreign) > 0 && !r.options.Adopt {
+		r.found.Close()
+		return fmt.Errorf("%s %w; move it away, or run once with --adopt, which replaces it and keeps a backup", foreign[0].Path, foreign[0].Why)
 	}
 	return nil
 }
@@ -97,15 +103,44 @@ func (r *rewrite) chooseCheckpoint(ctx context.Context) (err error) {
 	if err := r.describeTopics(ctx); err != nil {
 		return err
 	}
-	if r.memory.stream != r.checkpoint.Stream {
-		if r.memory.mapping, err = mapping.New(r.checkpoint.Schema, r.table, r.log); err != nil {
-			r.memory.stream = ""
+	if err := r.applySettings(r.checkpoint.Schema); err != nil {
+		return err
+	}
+	if err := r.refuseOlder(); err != nil {
+		return err
+	}
+	return r.refuseShrinking()
+}
+
+func (r *rewrite) applySettings(schema codec.Schema) (err error) {
+	if m := r.memory; m.mapping == nil || !reflect.DeepEqual(m.schema, schema) {
+		if m.mapping, err = mapping.New(schema, r.table, r.log); err != nil {
 			return err
 		}
-		r.memory.stream = r.checkpoint.Stream
+		m.schema = schema
 	}
-	r.mapping = r.memory.mapping
-	return r.refuseOlder()
+	if r.mapping = r.memory.mapping; r.table.Split.By != "" {
+		r.split, err = segment.New(schema, r.table.Split)
+	}
+	if err == nil && r.table.Merge.RowKey != nil {
+		r.merge, err = changelog.New(schema, r.mapping.Fields(), r.table.Merge)
+	}
+	return err
+}
+
+// refuseShrinking applies max_delete.
+func (r *rewrite) refuseShrinking() error {
+	before, after := int64(r.found.Rows), r.checkpoint.Totals.Rows
+	if r.found.Position != nil {
+		before = r.found.Position.Totals.Rows
+	} else if r.split != nil {
+		return nil
+	}
+	if r.table.MaxDelete < 0 || r.options.AllowDelete || 100*float64(before-after) <= r.table.MaxDelete*float64(before) {
+		return nil
+	}
+	return fmt.Errorf("held back: the table would go from %d rows to %d, which is past max_delete (%g%%); if that is meant, run "+
+		"`qvdelta consume --once --allow-delete` for this table", before, after, r.table.MaxDelete)
 }
 
 func (r *rewrite) describeTopics(ctx context.Context) (err error) {
@@ -127,7 +162,7 @@ func (r *rewrite) refuseOlder() error {
 	if at.Stream == checkpoint.Stream && at.Batch <= checkpoint.Batch || at.Stream != checkpoint.Stream && !at.Snapshot.After(checkpoint.Snapshot) {
 		return nil
 	}
-	if err := r.found.Verify(); err != nil || r.found.State == output.Damaged {
+	if err := r.found.Verify(r.found.Found); err != nil || r.found.State == output.Damaged {
 		return err
 	}
 	return fmt.Errorf("%s holds batch %d of %s, and the topics only batch %d of %s; a producer must run, or else --full puts the older data in place",
@@ -145,7 +180,7 @@ func (r *rewrite) nextCheckpoint(ctx context.Context) (found bool, err error) {
 			return false, errStartAgain
 		case next.Batch > r.checkpoint.Batch:
 			r.checkpoint = next
-			return true, r.describeTopics(ctx)
+			return true, cmp.Or(r.describeTopics(ctx), r.refuseShrinking())
 		}
 		select {
 		case <-ctx.Done():

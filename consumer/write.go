@@ -1,136 +1,192 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
+	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/qvdelta/qvdelta/internal/changelog"
 	"github.com/qvdelta/qvdelta/internal/fault"
 	"github.com/qvdelta/qvdelta/internal/output"
 	"github.com/qvdelta/qvdelta/internal/report"
+	"github.com/qvdelta/qvdelta/internal/segment"
 	"github.com/qvdelta/qvdelta/qvd"
 )
 
-const maxSpellings = 200
+// writer drafts a table's files, in the order in which they go in place: the rows, the change
+// log, the manifest. So the log is never ahead of the rows, and the manifest of nothing.
+type writer struct {
+	*rewrite
+	draft    *output.Draft
+	position output.Position
+	manifest output.Manifest
+}
 
-// writeAll replaces the file by one of these rows.
+// content writes a file.
+type content func(io.WriterAt, qvd.Header) (qvd.Result, error)
+
+func fresh(rows *qvd.Table) content {
+	return func(w io.WriterAt, header qvd.Header) (qvd.Result, error) { return qvd.Write(w, header, rows) }
+}
+
+func spliced(old *qvd.File, delta qvd.Delta) content {
+	return func(w io.WriterAt, header qvd.Header) (qvd.Result, error) { return qvd.Splice(w, header, old, delta) }
+}
+
+func (r *rewrite) newWriter(ctx context.Context) (w *writer, err error) {
+	w = &writer{rewrite: r, draft: r.found.NewDraft(), position: output.PositionAt(r.checkpoint, r.mapping.Settings()), manifest: output.Manifest{}}
+	if r.split != nil {
+		w.position.Part, w.position.Layout = output.PartSegment, r.split.String()
+	}
+	w.position.Ended, err = r.endedAt(ctx, w.position.Keys)
+	fault.At(r.table.Name, "gathered")
+	return w, err
+}
+
+// writeAll replaces the files by these rows. The change log starts again, empty.
 func (r *rewrite) writeAll(ctx context.Context, rows *qvd.Table) error {
-	err := r.replace(ctx, r.position(), func(w io.WriterAt, header qvd.Header) (qvd.Result, error) {
-		return qvd.Write(w, header, rows)
-	})
-	if err == nil {
-		r.report.Mode, r.report.Changed = report.Full, r.checkpoint.Totals.Objects
+	w, err := r.newWriter(ctx)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// splice replaces the file by itself, minus the impacted objects, plus their current rows.
-func (r *rewrite) splice(ctx context.Context, c *change) error {
-	old, position := r.found.Position, r.position()
-	position.Spellings, position.ManySpellings = old.Spellings, old.ManySpellings
-	var changed int64
-	err := r.checkSpellings(c)
-	if err == nil {
-		err = r.replace(ctx, position, func(w io.WriterAt, header qvd.Header) (qvd.Result, error) {
-			result, err := qvd.Splice(w, header, r.found.File, qvd.Delta{Key: r.mapping.Key(), Remove: c.keys, Add: c.rows})
-			if err != nil {
-				return result, err
-			}
-			var removed int64
-			removed, changed = c.count(result.Matched)
-			if want := position.Totals; int64(result.Rows) != want.Rows || old.Totals.Objects-removed+c.upserts != want.Objects {
-				return result, needFull("the spliced file did not add up to the checkpoint's totals")
-			}
-			return result, nil
-		})
-	}
-	if err == nil {
-		r.report.Mode, r.report.Changed = report.Delta, changed
-	} else if r.found.File != nil && !errors.As(err, new(needFull)) {
-		if damage := r.verify(); damage != nil {
-			return damage
-		}
-	}
-	return err
-}
-
-// checkSpellings looks among the rows that leave for a number that several texts share. The file
-// keeps one spelling of it, which might leave with them; only the topic knows those that remain.
-func (r *rewrite) checkSpellings(c *change) error {
-	old := r.found.Position
-	if len(old.Spellings) == 0 && !old.ManySpellings {
-		return nil
-	}
-	for row, err := range r.found.File.Select(r.mapping.Key(), c.keys) {
-		if err != nil {
+	defer w.draft.Discard()
+	if r.merge != nil {
+		if err := r.merge.CheckKeys(rows); err != nil {
 			return err
 		}
-		for field, value := range row {
-			if value.Kind == qvd.Dual && (old.ManySpellings || slices.Contains(old.Spellings, [2]float64{float64(field), value.Number})) {
-				return needFull(fmt.Sprintf("rows are leaving that may spell %v otherwise than those that stay (as: auto)", value.Number))
-			}
+		w.position.Sequence = r.nextSequence()
+	}
+	if r.split != nil {
+		err = w.writeSegments(rows)
+	} else {
+		_, err = w.writeRows(r.found.Path, fresh(rows))
+	}
+	if err == nil && r.merge != nil {
+		err = w.writeLog(w.position.Sequence, fresh(qvd.NewTable(len(r.merge.Fields))))
+	}
+	if err != nil {
+		return err
+	}
+	for _, stray := range r.found.Strays {
+		if _, reused := w.manifest[filepath.Base(stray.Path)]; !reused {
+			w.draft.Remove(stray.Path)
+		}
+	}
+	return w.install(ctx, report.Full, r.checkpoint.Totals.Objects)
+}
+
+// nextSequence is past every one that a script may have seen.
+func (r *rewrite) nextSequence() int64 {
+	next := changelog.SequenceAt(time.Now())
+	for _, file := range []*output.Found{r.found.Found, r.found.Log} {
+		if file.Position != nil {
+			next = max(next, file.Position.Sequence+1)
+		}
+	}
+	return next
+}
+
+func (w *writer) writeSegments(rows *qvd.Table) error {
+	shares, err := w.split.Split(rows)
+	if err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(shares)) {
+		if _, err := w.writeRows(w.segmentPath(shares[id].Label), fresh(shares[id].Table)); err != nil {
+			return err
+		}
+		shares[id] = segment.Rows{} // its memory can go
+	}
+	for id, old := range w.found.Segments {
+		if _, stays := shares[id]; !stays {
+			w.draft.Remove(old.Path)
 		}
 	}
 	return nil
 }
 
-func (r *rewrite) position() output.Position {
-	return output.PositionAt(r.checkpoint, r.mapping.Settings())
+// segmentPath keeps the letter case of a file that exists.
+func (w *writer) segmentPath(label string) string {
+	path := output.SegmentPath(w.config.Output, w.table.Name, label)
+	if old := w.found.Segments[segment.ID(label)]; old != nil {
+		return old.Path
+	}
+	for _, stray := range w.found.Strays {
+		if strings.EqualFold(stray.Path, path) {
+			return stray.Path
+		}
+	}
+	return path
 }
 
-// replace has write fill a draft, and puts it in place.
-func (r *rewrite) replace(ctx context.Context, position output.Position, write func(io.WriterAt, qvd.Header) (qvd.Result, error)) (err error) {
-	if position.Ended, err = r.endedAt(ctx, position.Keys); err != nil {
-		return err
+// writeRows drafts the table's one file, or a segment.
+func (w *writer) writeRows(path string, write content) (result qvd.Result, err error) {
+	err = w.draft.Write(path, func(file *os.File) error {
+		// Only writing shows which numbers have several spellings. If there are new ones, which is
+		// rare, the position must list them, and the file is written again.
+		for listed := false; !listed; listed = listSpellings(&w.position, result.Respelled) {
+			if result, err = w.fill(file, w.position, w.mapping.Fields(), write); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if w.manifest[filepath.Base(path)] = (output.Entry{Rows: result.Rows, Batch: w.position.Batch}); err == nil && w.split != nil && result.Rows == 0 {
+		w.draft.Remove(path)
+		delete(w.manifest, filepath.Base(path))
 	}
-	fault.At(r.table.Name, "gathered")
-	draft, err := r.found.NewDraft()
-	if err != nil {
+	return result, err
+}
+
+func (w *writer) writeLog(since int64, write content) error {
+	position := w.position
+	position.Part, position.Layout, position.Since = output.PartLog, w.merge.String(), since
+	return w.writeOther(w.found.Log.Path, position, w.merge.Fields, write)
+}
+
+func (w *writer) writeOther(path string, position output.Position, fields []qvd.Field, write content) error {
+	return w.draft.Write(path, func(file *os.File) error {
+		_, err := w.fill(file, position, fields, write)
 		return err
+	})
+}
+
+func (w *writer) fill(file *os.File, position output.Position, fields []qvd.Field, write content) (qvd.Result, error) {
+	header, err := position.Header(w.table.Name, fields)
+	if err := cmp.Or(err, file.Truncate(0)); err != nil {
+		return qvd.Result{}, err
 	}
-	defer draft.Discard()
-	// Only writing shows which numbers have several spellings. If there are new ones, which is
-	// rare, the position must list them, and the file is written again.
-	for listed := false; !listed; {
-		header, err := position.Header(r.table.Name, r.mapping.Fields())
-		if err != nil {
+	return write(file, header)
+}
+
+// install adds the manifest, and puts all in place.
+func (w *writer) install(ctx context.Context, mode report.Mode, changed int64) error {
+	if w.split != nil {
+		if len(w.manifest) > segment.Most {
+			return segment.TooMany()
+		}
+		w.position.Part = output.PartManifest
+		if err := w.writeOther(w.found.Path, w.position, output.ManifestFields, fresh(w.manifest.Table())); err != nil {
 			return err
 		}
-		var result qvd.Result
-		if err = errors.Join(draft.Truncate(0), fault.Error(r.table.Name, "write")); err == nil {
-			result, err = write(draft.File, header)
-		}
-		if err != nil {
-			return draft.Explain(err)
-		}
-		listed = listSpellings(&position, result.Respelled)
 	}
-	fault.At(r.table.Name, "written")
-	backup, err := draft.Install(ctx, r.table.Name, func(cause error) {
-		r.log.Warn("the file cannot be replaced yet; trying again", "cause", cause)
-		if r.options.Waiting != nil {
-			r.options.Waiting()
+	backups, err := w.draft.Install(ctx, func(cause error) {
+		w.log.Warn("the file cannot be replaced yet; trying again", "cause", cause)
+		if w.options.Waiting != nil {
+			w.options.Waiting()
 		}
 	})
-	if backup != "" {
-		r.log.Info("kept the adopted file", "backup", backup)
+	for _, backup := range backups {
+		w.log.Info("kept the adopted file", "backup", backup)
+	}
+	if err == nil {
+		w.report.Mode, w.report.Changed = mode, changed
 	}
 	return err
-}
-
-// listSpellings adds to a position's list, and reports whether all were there already.
-func listSpellings(position *output.Position, respelled []qvd.Spelling) (listed bool) {
-	listed = true
-	for _, spelling := range respelled {
-		pair := [2]float64{float64(spelling.Field), spelling.Number}
-		if position.ManySpellings || slices.Contains(position.Spellings, pair) {
-			continue
-		}
-		if position.Spellings, listed = append(slices.Clip(position.Spellings), pair), false; len(position.Spellings) > maxSpellings {
-			position.Spellings, position.ManySpellings = nil, true
-		}
-	}
-	return listed
 }

@@ -90,3 +90,17 @@ func sameBodyAsFromScratch(s *rig.Site) {
 		s.T.Fatal("the spliced body differs from one written from scratch")
 	}
 }
+
+// A large table gets a FULL when that is quicker, but not for rows that were only written again.
+func TestMostObjectsChanging(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t, "CREATE TABLE t AS SELECT generate_series(1, 60000) AS k, 0 AS v")
+	s.Once()
+	s.Exec("UPDATE t SET v = (k <= 10)::int")
+	s.Expect(report.Delta, 10)
+	s.Exec("UPDATE t SET v = 2")
+	rig.Mentions(t, s.Expect(report.Full, 60000).Reason, "most objects changed")
+	s.Exec("DELETE FROM t WHERE k <= 3000") // too many for the search by buckets
+	s.Expect(report.Delta, 3000)
+	s.Equals("TABLE t")
+}

@@ -192,10 +192,7 @@ func (c *cycle) readCheckpoint(ctx context.Context) (err error) {
 // publish sends the objects of a FULL or of a DELTA, and stages them in the ledger.
 func (c *cycle) publish(ctx context.Context) (*batch, error) {
 	if reason := c.whyFull(); reason != "" {
-		c.report.Mode, c.report.Reason = report.Full, reason
-		c.log.Info("publishing every object", "reason", reason)
-		batch := c.newStream()
-		return batch, batch.publishAll(ctx)
+		return c.publishFull(ctx, reason)
 	}
 	batch := c.nextBatch()
 	changes := newChanges(c, batch)
@@ -206,7 +203,19 @@ func (c *cycle) publish(ctx context.Context) (*batch, error) {
 		c.report.Reason = "waiting for a new E-Maj mark"
 		return batch, nil
 	}
-	return batch, c.detector.detect(ctx, c, changes)
+	changes.mayGiveWay = batch.objects == 0
+	err := c.detector.detect(ctx, c, changes)
+	if errors.Is(err, errMostChanged) {
+		return c.publishFull(ctx, err.Error())
+	}
+	return batch, err
+}
+
+func (c *cycle) publishFull(ctx context.Context, reason string) (*batch, error) {
+	c.report.Mode, c.report.Reason = report.Full, reason
+	c.log.Info("publishing every object", "reason", reason)
+	batch := c.newStream()
+	return batch, batch.publishAll(ctx)
 }
 
 // whyFull says why the ledger and the topics cannot be reconciled, or "" if they can.

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/qvdelta/qvdelta/consumer"
 	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/internal/runner"
 )
@@ -22,10 +21,10 @@ With --once, join no group and do every table.`,
   qvdelta consume --once --full --table ORDERS`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.run(cmd, g, config.NeedOutput, runner.Runner{Consume: &consumer.Options{Full: flags.full, Adopt: flags.adopt}})
+			return flags.run(cmd, g, config.NeedOutput, runner.Runner{Consume: flags.consumer()})
 		},
 	}
 	flags.register(cmd, "write the files anew by replaying the topics")
-	flags.registerAdopt(cmd)
+	flags.registerConsumer(cmd)
 	return cmd
 }

@@ -26,19 +26,19 @@ by a broker inside this process, under the data folder.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.run(cmd, g, config.NeedDatabase|config.NeedOutput, runner.Runner{
 				Produce: &producer.Options{Full: flags.full},
-				Consume: &consumer.Options{Full: flags.full, Adopt: flags.adopt},
+				Consume: flags.consumer(),
 			})
 		},
 	}
 	flags.register(cmd, "publish every object from the database, and write the files anew")
-	flags.registerAdopt(cmd)
+	flags.registerConsumer(cmd)
 	return cmd
 }
 
 // runFlags is what run, produce and consume share.
 type runFlags struct {
-	once, full, adopt bool
-	tables            []string
+	once, full, adopt, allowDelete bool
+	tables                         []string
 }
 
 func (f *runFlags) register(cmd *cobra.Command, full string) {
@@ -47,8 +47,13 @@ func (f *runFlags) register(cmd *cobra.Command, full string) {
 	tableFlag(cmd, &f.tables)
 }
 
-func (f *runFlags) registerAdopt(cmd *cobra.Command) {
+func (f *runFlags) registerConsumer(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.adopt, "adopt", false, "replace files that qvdelta did not write, and keep each as NAME.qvd.bak")
+	cmd.Flags().BoolVar(&f.allowDelete, "allow-delete", false, "let the first rewrite of each table through, whatever its max_delete")
+}
+
+func (f *runFlags) consumer() *consumer.Options {
+	return &consumer.Options{Full: f.full, Adopt: f.adopt, AllowDelete: f.allowDelete}
 }
 
 func (f *runFlags) run(cmd *cobra.Command, g *globals, need config.Need, r runner.Runner) (err error) {

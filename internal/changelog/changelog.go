@@ -63,6 +63,9 @@ func New(schema codec.Schema, fields []qvd.Field, merge config.Merge) (*Layout, 
 	return l, nil
 }
 
+// String is the same for layouts with the same row key.
+func (l *Layout) String() string { return fmt.Sprint(l.RowKey) }
+
 // Key returns a row's key, in the memory of buffer.
 func (l *Layout) Key(buffer []byte, row []qvd.Value) []byte {
 	buffer = buffer[:0]
@@ -95,11 +98,16 @@ func (c *Changes) Leaves(row []qvd.Value) {
 	}
 }
 
-// Stays takes an old row that has the key of one that arrives. That is an error unless it leaves.
-func (c *Changes) Stays(row []qvd.Value) error {
-	c.buffer = c.Key(c.buffer, row)
-	if _, leaves := c.hashes[string(c.buffer)]; !leaves {
-		return c.notUnique(row)
+// CheckOthers takes the old rows that have the key of one that arrives. Each must be leaving.
+func (c *Changes) CheckOthers(rows iter.Seq2[[]qvd.Value, error]) error {
+	for row, err := range rows {
+		if err != nil {
+			return err
+		}
+		c.buffer = c.Key(c.buffer, row)
+		if _, leaves := c.hashes[string(c.buffer)]; !leaves {
+			return c.notUnique(row)
+		}
 	}
 	return nil
 }

@@ -108,7 +108,7 @@ func (d *demo) tell(ctx context.Context, conn *pgx.Conn) error {
 		return err
 	}
 	d.say("\nThe QVD stays in %s. To look at it: qvdelta inspect %[1]s", d.path)
-	return nil
+	return d.leaveKit(ctx, conn)
 }
 
 func (d *demo) once(ctx context.Context, produce *producer.Options) error {

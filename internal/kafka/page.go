@@ -1,11 +1,16 @@
 package kafka
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -24,6 +29,9 @@ var (
 	otherCodecs = kgo.DefaultDecompressor()
 
 	errPageFull = errors.New("the page is full")
+	// A FULL would have to read the batch too.
+	errBatchTooLarge = fmt.Errorf("a record batch expands past %d MiB, so qvdelta did not write it; "+
+		"stop whatever did, and delete this topic: the next cycle publishes everything again", maxDecompressedBytes>>20)
 )
 
 // page is the records of one fetch, and the memory that they were decompressed into.
@@ -39,16 +47,31 @@ func (p *page) Decompress(data []byte, codec kgo.CompressionCodecType) (whole []
 	if p.size > maxPageBytes {
 		return nil, errPageFull
 	}
-	if codec == kgo.CodecZstd {
+	switch codec {
+	case kgo.CodecZstd:
 		whole, err = p.unzstd(data)
-	} else {
+	case kgo.CodecLz4:
+		whole, err = readBounded(lz4.NewReader(bytes.NewReader(data)), nil)
+	case kgo.CodecGzip:
+		whole, err = readBounded(gzip.NewReader(bytes.NewReader(data)))
+	default: // snappy, which expands too little to matter unless it lies about its size
+		if size, _ := s2.DecodedLen(data); size > maxDecompressedBytes {
+			return nil, errBatchTooLarge
+		}
 		whole, err = otherCodecs.Decompress(data, codec)
 	}
 	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(whole) > maxDecompressedBytes {
-		return nil, fmt.Errorf("a record batch expands past %d MiB, so qvdelta did not write it; %s", maxDecompressedBytes>>20, newStreamFix)
+		return nil, errBatchTooLarge
 	}
 	p.size += len(whole)
 	return whole, err
+}
+
+func readBounded(from io.Reader, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(from, maxDecompressedBytes+1))
 }
 
 func (p *page) unzstd(data []byte) ([]byte, error) {

@@ -8,8 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-	"syscall"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -25,56 +24,81 @@ const draftSuffix = ".tmp"
 // ErrOvertaken is returned when the file changed after it was looked at: the draft may be older.
 var ErrOvertaken = errors.New("the file was replaced by someone else during the rewrite")
 
-// Draft is the next content of a file, in a temporary file.
+// Draft is the next content of some of a table's files, in temporary files.
 type Draft struct {
-	*os.File
-	found *Found
+	set     *Set
+	steps   []step // those still to take
+	receipt string // set once the first of several is under way
 }
 
-// NewDraft starts a replacement of the file that was found.
-func (f *Found) NewDraft() (*Draft, error) {
-	name := beside(f.Path, "."+rand.Text()[:8]+draftSuffix)
+// step renames a temporary file to path, or removes path if there is none.
+type step struct{ temporary, path string }
+
+// NewDraft starts a replacement of the files that were found.
+func (s *Set) NewDraft() *Draft { return &Draft{set: s} }
+
+// Write has fill write the next content of path, and syncs it.
+func (d *Draft) Write(path string, fill func(*os.File) error) error {
+	name := beside(d.set.Path, "."+rand.Text()[:8]+draftSuffix)
 	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
-		return nil, explain(f.Path, err)
+		return explain(path, err)
 	}
 	// The umask, or the mode of the file that is replaced, decides who reads it.
 	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
-		return nil, explain(f.Path, err)
+		return explain(path, err)
 	}
-	if f.Info != nil {
-		_ = file.Chmod(f.Info.Mode().Perm()) // some shares have no modes
+	defer file.Close()
+	d.steps = append(d.steps, step{name, path})
+	if info, err := os.Stat(path); err == nil {
+		_ = file.Chmod(info.Mode().Perm()) // some shares have no modes
 	}
-	return &Draft{File: file, found: f}, nil
+	if err = fault.Error(d.set.table, "write"); err == nil {
+		err = fill(file)
+	}
+	if err != nil {
+		return explain(path, err)
+	}
+	fault.At(d.set.table, "written")
+	return explain(path, errors.Join(file.Sync(), file.Close()))
 }
 
-// Discard removes a draft that was not installed.
+// Remove makes the draft remove a file, even one that it has written.
+func (d *Draft) Remove(path string) {
+	at := slices.IndexFunc(d.steps, func(s step) bool { return s.path == path })
+	if at < 0 {
+		d.steps = append(d.steps, step{path: path})
+	} else {
+		_ = os.Remove(d.steps[at].temporary)
+		d.steps[at].temporary = ""
+	}
+}
+
+// Discard removes what was not installed.
 func (d *Draft) Discard() {
-	_, _ = d.Close(), os.Remove(d.Name())
+	for _, s := range d.steps {
+		_ = os.Remove(s.temporary)
+	}
 }
 
-// Explain adds the next step to an error from writing the draft.
-func (d *Draft) Explain(err error) error { return explain(d.found.Path, err) }
-
-// Install syncs the draft and renames it into place, unless the file has changed since it was
-// found. A foreign file is kept, under the name that is returned. waiting is told, once, why the
-// rename is being tried again.
-func (d *Draft) Install(ctx context.Context, table string, waiting func(error)) (backup string, err error) {
-	if err := errors.Join(d.Sync(), d.Close()); err != nil {
-		return "", d.Explain(err)
-	}
-	d.found.Close() // Windows may not replace a file that is open
-	fault.At(table, "synced")
-	if d.found.State == Foreign {
-		if backup, err = keep(d.found.Path); err != nil {
-			return "", fmt.Errorf("cannot back up %s: %w", d.found.Path, err)
+// Install renames and removes the files in the order in which they were given, unless the set has
+// changed since it was found. Foreign files are kept, under the names that are returned. waiting
+// is told, once, why a rename is being tried again.
+func (d *Draft) Install(ctx context.Context, waiting func(error)) (backups []string, err error) {
+	d.set.Close() // Windows may not replace a file that is open
+	fault.At(d.set.table, "synced")
+	for _, foreign := range d.set.Foreign() {
+		backup, err := keep(foreign.Path)
+		if err != nil {
+			return backups, fmt.Errorf("cannot back up %s: %w", foreign.Path, err)
 		}
+		backups = append(backups, backup)
 	}
 	deadline := time.Now().Add(installPatience)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		again, err := d.rename(table)
+		again, err := d.attempt()
 		if !again || time.Now().After(deadline) {
-			return backup, d.Explain(err)
+			return backups, explain(d.set.Path, err)
 		}
 		if waiting != nil && pause == time.Second {
 			waiting(err)
@@ -82,95 +106,90 @@ func (d *Draft) Install(ctx context.Context, table string, waiting func(error)) 
 		}
 		select {
 		case <-ctx.Done():
-			return backup, ctx.Err()
+			return backups, ctx.Err()
 		case <-time.After(pause):
 		}
 	}
 }
 
-// rename holds the lock for one attempt only, so that a waiting consumer holds up no other.
-func (d *Draft) rename(table string) (again bool, err error) {
-	path := d.found.Path
-	lock := flock.New(beside(path, ".lock"), flock.SetPermissions(0o666))
+// attempt holds the lock for its own length only, so that a waiting consumer holds up no other.
+func (d *Draft) attempt() (again bool, err error) {
+	head := d.set.Path
+	lock := flock.New(beside(head, ".lock"), flock.SetPermissions(0o666))
 	if locked, err := lock.TryLock(); err != nil {
 		return false, err
 	} else if !locked {
 		return true, fmt.Errorf("another consumer holds %s, and may be frozen", lock.Path())
 	}
 	defer lock.Close()
-
-	now, err := Look(path)
-	if err != nil {
+	if err := d.claim(); err != nil {
 		return false, err
 	}
-	now.Close()
-	if !d.found.same(now) && !fault.Without("position-check") {
-		return false, ErrOvertaken
+	fault.At(d.set.table, "checked")
+
+	for len(d.steps) > 0 {
+		if err := d.take(d.steps[0]); err != nil {
+			return inUse(err), err
+		}
+		d.steps = d.steps[1:]
+		fault.At(d.set.table, "renamed")
 	}
-	fault.At(table, "checked")
-	if err = fault.Error(table, "rename"); err == nil {
-		err = os.Rename(d.Name(), path)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, ErrOvertaken // the draft was taken for an abandoned one
-	}
-	if err != nil {
-		return inUse(err), err
-	}
-	fault.At(table, "renamed")
-	if err := syncFolder(filepath.Dir(path)); err != nil {
+	if err := syncFolder(filepath.Dir(head)); err != nil {
 		return false, err
 	}
 	if !fault.Without("position-check") {
-		removeDrafts(path, 0) // whoever is writing them has just been overtaken
+		removeDrafts(head, 0) // whoever is writing them has just been overtaken
 	}
-	return false, writeReceipt(path)
+	_, err = writeReceipt(head)
+	return false, err
+}
+
+// claim makes sure that nobody has put anything in place since the set was found. Before the first
+// of several steps it changes the receipt, so that others see even a set that is left half done.
+func (d *Draft) claim() error {
+	now, err := Look(d.set.Path)
+	if err != nil {
+		return err
+	}
+	now.Close()
+	if unchanged := d.receipt == "" && d.set.same(now) || d.receipt != "" && d.receipt == now.receipt; !unchanged && !fault.Without("position-check") {
+		return ErrOvertaken
+	}
+	for _, s := range d.steps {
+		if _, err := os.Stat(s.temporary); s.temporary != "" && errors.Is(err, fs.ErrNotExist) {
+			return ErrOvertaken // it was taken for an abandoned one
+		}
+	}
+	if d.receipt == "" && len(d.steps) > 1 {
+		d.receipt, err = writeReceipt(d.set.Path)
+	}
+	return err
+}
+
+func (d *Draft) take(s step) error {
+	err := fault.Error(d.set.table, "rename")
+	switch {
+	case err != nil:
+		return err
+	case s.temporary == "":
+		if err := os.Remove(s.path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	if err = os.Rename(s.temporary, s.path); errors.Is(err, fs.ErrNotExist) {
+		return ErrOvertaken
+	}
+	return err
 }
 
 // writeReceipt writes over the last one in place, so that neither a crash nor a full disk empties it.
-func writeReceipt(path string) error {
+func writeReceipt(path string) (receipt string, err error) {
 	file, err := os.OpenFile(beside(path, ".receipt"), os.O_WRONLY|os.O_CREATE, 0o666)
 	if err != nil {
-		return err
+		return "", err
 	}
-	_, err = file.WriteString(rand.Text())
-	return errors.Join(err, file.Close())
-}
-
-// RemoveAbandoned removes the drafts of a file that nobody has written to for a while.
-func RemoveAbandoned(path string, age time.Duration) {
-	if !fault.Without("position-check") {
-		removeDrafts(path, age)
-	}
-}
-
-func removeDrafts(path string, age time.Duration) {
-	folder, prefix := filepath.Split(beside(path, "."))
-	entries, _ := os.ReadDir(folder) // what stays is tried again at the next rewrite
-	for _, entry := range entries {
-		rest, ok := strings.CutPrefix(entry.Name(), prefix)
-		if !ok || len(rest) != 8+len(draftSuffix) || !strings.HasSuffix(rest, draftSuffix) {
-			continue
-		}
-		if info, err := entry.Info(); err == nil && (age == 0 || time.Since(info.ModTime()) > age) {
-			_ = os.Remove(filepath.Join(folder, entry.Name()))
-		}
-	}
-}
-
-func explain(path string, err error) error {
-	var fix string
-	switch {
-	case err == nil:
-		return nil
-	case isFull(err):
-		fix = "make room there: a rewrite needs as much as the file takes"
-	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
-		fix = "give this user the right to read and write that folder, and check that no program keeps the file open"
-	case errors.Is(err, syscall.ENOTDIR):
-		fix = "the output setting must name a folder"
-	default:
-		return err
-	}
-	return fmt.Errorf("cannot replace %s: %w; %s", path, err, fix)
+	receipt = rand.Text()
+	_, err = file.WriteString(receipt)
+	return receipt, errors.Join(err, file.Close())
 }

@@ -31,13 +31,16 @@ type Found struct {
 	Why      error     // for Damaged and Foreign
 	Position *Position // for Ours
 	File     *qvd.File // for Ours
+	Rows     int       // for any file whose header can be read
 	Info     fs.FileInfo
 
 	receipt string
 }
 
-// Path returns where a table's file goes.
-func Path(folder, table string) string { return filepath.Join(folder, table+".qvd") }
+const extension = ".qvd"
+
+// Path returns where a table's file goes, unless it is split: see HeadPath.
+func Path(folder, table string) string { return filepath.Join(folder, table+extension) }
 
 // beside names a hidden companion of a file, which no *.qvd pattern matches.
 func beside(path, suffix string) string {
@@ -46,12 +49,15 @@ func beside(path, suffix string) string {
 
 // Look reads the header of the file at path. It changes nothing.
 func Look(path string) (*Found, error) {
-	f := &Found{Path: path}
 	receipt, err := os.ReadFile(beside(path, ".receipt"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, explain(path, err)
 	}
-	f.receipt = string(receipt)
+	return look(path, string(receipt))
+}
+
+func look(path, receipt string) (f *Found, err error) {
+	f = &Found{Path: path, receipt: receipt}
 	if f.Info, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return f, nil
 	}
@@ -87,6 +93,7 @@ func (f *Found) open() (err error) {
 	if f.File, err = qvd.Open(f.Path); err != nil {
 		return err
 	}
+	f.Rows = f.File.Len()
 	f.Position, err = positionIn(f.File.Header())
 	if errors.Is(err, errNewer) && errors.Is(f.File.Verify(), qvd.ErrDamaged) {
 		return fmt.Errorf("%w: its checksum is wrong", qvd.ErrDamaged)
@@ -112,12 +119,33 @@ func (f *Found) Verify() error {
 	if f.State != Ours {
 		return nil
 	}
+	if f.File == nil {
+		if err := f.Reopen(); err != nil {
+			return err
+		}
+		defer f.Close()
+	}
 	err := f.File.Verify()
 	if errors.Is(err, qvd.ErrDamaged) || errors.Is(err, qvd.ErrNoChecksum) {
 		f.State, f.Why, f.Position = Damaged, err, nil
 		return nil
 	}
 	return explain(f.Path, err)
+}
+
+// Reopen opens a file of ours again, or returns ErrOvertaken if it is no longer the one that was found.
+func (f *Found) Reopen() error {
+	now, err := look(f.Path, f.receipt)
+	if err != nil {
+		return err
+	}
+	if now.State != Ours || !f.same(now) {
+		now.Close()
+		return ErrOvertaken
+	}
+	f.Close()
+	f.File = now.File
+	return nil
 }
 
 // Close releases the file. It may be called again.

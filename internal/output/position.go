@@ -40,7 +40,22 @@ type Position struct {
 	// as: auto. ManySpellings stands for a list that would be too long.
 	Spellings     [][2]float64 `json:"spellings,omitempty"`
 	ManySpellings bool         `json:"many_spellings,omitempty"`
+
+	// Part says what a file is to its table. It is empty for a table's one file.
+	Part string `json:"part,omitempty"`
+	// Layout stands for the split setting in segments and their manifest, and for the row key in a log.
+	Layout string `json:"layout,omitempty"`
+	// Sequence is where the table's change log ends. A log holds every change after Since.
+	Sequence int64 `json:"sequence,omitempty"`
+	Since    int64 `json:"since,omitempty"`
 }
+
+// The values of Position.Part.
+const (
+	PartSegment  = "segment"
+	PartManifest = "manifest"
+	PartLog      = "log"
+)
 
 // PositionAt returns the position of a file that holds a checkpoint's batch.
 func PositionAt(checkpoint *codec.Checkpoint, settings string) Position {
@@ -53,6 +68,9 @@ func PositionAt(checkpoint *codec.Checkpoint, settings string) Position {
 // Header returns the header of a file at this position.
 func (p Position) Header(table string, fields []qvd.Field) (qvd.Header, error) {
 	text, err := json.Marshal(p)
+	if p.Part == PartLog { // the table's name is the one free text that a Qlik script reads with a plain function
+		table = fmt.Sprintf("%s/%d/%d", table, p.Since, p.Sequence)
+	}
 	return qvd.Header{
 		Table: table, Creator: creator, Fields: fields,
 		Lineage: []qvd.Lineage{{Discriminator: positionMark, Statement: string(text)}},

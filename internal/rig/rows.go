@@ -17,6 +17,11 @@ import (
 
 // FileRows reads the files that match a pattern, after checking their checksums.
 func FileRows(pattern string) ([]string, error) {
+	rows, err := readFiles(pattern)
+	return lines(rows), err
+}
+
+func readFiles(pattern string) ([][]any, error) {
 	paths, err := filepath.Glob(pattern)
 	if err != nil || paths == nil {
 		return nil, fmt.Errorf("no file matches %s", pattern)
@@ -27,7 +32,7 @@ func FileRows(pattern string) ([]string, error) {
 			return nil, err
 		}
 	}
-	return lines(rows), nil
+	return rows, nil
 }
 
 func appendFile(rows [][]any, path string) ([][]any, error) {
@@ -36,6 +41,10 @@ func appendFile(rows [][]any, path string) ([][]any, error) {
 		return nil, err
 	}
 	defer file.Close()
+	return appendRows(rows, file)
+}
+
+func appendRows(rows [][]any, file *qvd.File) ([][]any, error) {
 	if err := file.Verify(); err != nil {
 		return nil, err
 	}

@@ -6,11 +6,14 @@ import (
 
 	"github.com/qvdelta/qvdelta/codec"
 	"github.com/qvdelta/qvdelta/consumer"
+	"github.com/qvdelta/qvdelta/internal/changelog"
 	"github.com/qvdelta/qvdelta/internal/compare"
 	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/internal/fault"
 	"github.com/qvdelta/qvdelta/internal/kafka"
 	"github.com/qvdelta/qvdelta/internal/mapping"
+	"github.com/qvdelta/qvdelta/internal/output"
+	"github.com/qvdelta/qvdelta/internal/segment"
 	"github.com/qvdelta/qvdelta/internal/spool"
 )
 
@@ -31,9 +34,11 @@ type check struct {
 	names  codec.Topics
 	report *Report
 
-	files      *files // nil unless they can be compared
+	files      *output.Set // nil unless they can be compared
 	checkpoint *codec.Checkpoint
 	mapping    *mapping.Mapping
+	split      *segment.Rule
+	merge      *changelog.Layout
 	ledgerAt   int64 // in the keys topic
 
 	// texts holds the database and the topic as PostgreSQL prints them, and values the topic and the
@@ -105,7 +110,10 @@ func (c *check) run(ctx context.Context) error {
 	if err := c.judgeTopic(ctx); err != nil {
 		return err
 	}
-	return c.judgeFiles(ctx)
+	if err := c.judgeFiles(ctx); err != nil {
+		return err
+	}
+	return c.judgeLayout(ctx)
 }
 
 // describeTopics returns nil if they hold no batch to compare.

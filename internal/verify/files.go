@@ -4,65 +4,64 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/qvdelta/qvdelta/internal/mapping"
 	"github.com/qvdelta/qvdelta/internal/output"
 	"github.com/qvdelta/qvdelta/qvd"
 )
 
-// files is what a table's output holds at one position. An object's rows may be anywhere in them.
-// They stay readable after a consumer replaces them.
-type files struct {
-	open     []*qvd.File
-	position *output.Position
-}
-
-// unusable is why there are no files to compare.
-type unusable struct {
-	state  output.State
-	reason string
-}
-
-func (u unusable) Error() string { return u.reason }
-
-// lookAtFiles opens a table's files and checks their checksums. It is all that verify knows of how
-// they are laid out.
-func lookAtFiles(folder, table string) (*files, error) {
-	found, err := output.Look(output.Path(folder, table))
-	if err != nil {
-		return nil, err
-	}
-	if err = found.Verify(); err == nil && found.State == output.Ours {
-		return &files{open: []*qvd.File{found.File}, position: found.Position}, nil
-	}
-	found.Close()
-	switch {
-	case err != nil:
-		return nil, err
-	case found.State == output.Missing:
-		return nil, unusable{found.State, "there is no file " + found.Path}
-	case found.State == output.Foreign:
-		return nil, unusable{found.State, fmt.Sprintf("%s %v; move it away, or run `qvdelta consume --once --adopt`", found.Path, found.Why)}
-	}
-	return nil, unusable{found.State, "the file is unusable: " + found.Why.Error()}
-}
-
-func (c *check) openFiles() (err error) {
+// openFiles keeps a table's files open, so that they stay readable after a consumer replaces them.
+// While one is renaming them they do not go together, so it looks again for a moment.
+func (c *check) openFiles() error {
 	if c.NoOutput != "" {
 		c.report.File.note(Unchecked, c.NoOutput)
 		return nil
 	}
-	c.files, err = lookAtFiles(c.Config.Output, c.table.Name)
-	why, ok := errors.AsType[unusable](err)
-	switch {
-	case !ok:
-		return err
-	case why.state == output.Missing:
-		c.report.File.note(Behind, why.reason)
-	default:
-		c.report.File.note(Wrong, why.reason)
+	for pause := 10 * time.Millisecond; ; pause *= 2 {
+		status, reason, err := c.lookAtFiles()
+		if status == Equal {
+			return nil
+		}
+		passing := errors.Is(err, output.ErrOvertaken) || c.files != nil && c.files.Flaw != "" && status == Wrong
+		if c.dropFiles(); !passing || pause > time.Second {
+			if err == nil {
+				c.report.File.note(status, reason)
+			}
+			return err
+		}
+		time.Sleep(pause)
 	}
-	return nil
+}
+
+func (c *check) lookAtFiles() (_ Status, reason string, err error) {
+	if c.files, err = output.LookAt(c.Config.Output, c.table); err != nil {
+		return Failed, "", err
+	}
+	set := c.files
+	for _, segment := range set.Segments {
+		if err == nil && segment.State == output.Ours {
+			err = segment.Reopen()
+		}
+	}
+	if err == nil {
+		err = set.Verify()
+	}
+	switch foreign := set.Foreign(); {
+	case err != nil:
+		return Failed, "", err
+	case len(foreign) > 0:
+		return Wrong, fmt.Sprintf("%s %v; move it away, or run `qvdelta consume --once --adopt`", foreign[0].Path, foreign[0].Why), nil
+	case set.State == output.Missing:
+		return Behind, "there is no file " + set.Path, nil
+	case set.State == output.Damaged:
+		return Wrong, "the file is unusable: " + set.Why.Error(), nil
+	case set.Outdated:
+		return Behind, "the next rewrite replays the topic: " + set.Flaw, nil
+	case set.Flaw != "":
+		return Wrong, set.Flaw, nil
+	}
+	return Equal, "", nil
 }
 
 // placeFiles keeps the files only if their values can be compared with the checkpoint's.
@@ -73,7 +72,10 @@ func (c *check) placeFiles() (err error) {
 	if c.mapping, err = mapping.New(c.checkpoint.Schema, c.table, nil); err != nil {
 		return err
 	}
-	finding, at, checkpoint := &c.report.File, c.files.position, c.checkpoint
+	if err := c.applyLayout(); err != nil {
+		return err
+	}
+	finding, at, checkpoint := &c.report.File, c.files.Position, c.checkpoint
 	sameStream := at.Stream == checkpoint.Stream
 	switch {
 	case sameStream && at.Batch > checkpoint.Batch, !sameStream && at.Snapshot.After(checkpoint.Snapshot):
@@ -83,7 +85,9 @@ func (c *check) placeFiles() (err error) {
 		finding.note(Behind, "the next rewrite replays the topic: the producer started a new stream")
 	case at.Settings != c.mapping.Settings():
 		finding.note(Behind, "the next rewrite replays the topic: the fields or the time zone changed")
-	case slices.ContainsFunc(c.files.open, c.hasOtherFields):
+	case c.split != nil && at.Layout != c.split.String(), c.merge != nil && c.files.Log.Position.Layout != c.merge.String():
+		finding.note(Behind, "the next rewrite replays the topic: split or merge changed")
+	case slices.ContainsFunc(c.files.Data(), c.hasOtherFields):
 		finding.note(Wrong, fmt.Sprintf("its fields are not %q, in their formats", c.fieldNames()))
 	default:
 		finding.Status, finding.Compared = Equal, true
@@ -93,8 +97,8 @@ func (c *check) placeFiles() (err error) {
 	return nil
 }
 
-func (c *check) hasOtherFields(file *qvd.File) bool {
-	return !slices.EqualFunc(file.Header().Fields, c.mapping.Fields(), func(a, b qvd.Field) bool {
+func (c *check) hasOtherFields(file *output.Found) bool {
+	return !slices.EqualFunc(file.File.Header().Fields, c.mapping.Fields(), func(a, b qvd.Field) bool {
 		return a.Name == b.Name && a.Format.Type == b.Format.Type
 	})
 }
@@ -108,9 +112,7 @@ func (c *check) fieldNames() (names []string) {
 
 func (c *check) dropFiles() {
 	if c.files != nil {
-		for _, file := range c.files.open {
-			_ = file.Close() // it was only read
-		}
+		c.files.Close()
 	}
 	c.files = nil
 }

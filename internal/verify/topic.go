@@ -68,7 +68,7 @@ func (c *check) noteExpiry(start int64) {
 		c.report.Topic.note(Behind, "keys expired during the check")
 	}
 	// The record at the position is only the batch's commit marker.
-	if c.files != nil && c.files.position.Batch < c.checkpoint.Batch && start > c.files.position.Keys+1 {
+	if c.files != nil && c.files.Position.Batch < c.checkpoint.Batch && start > c.files.Position.Keys+1 {
 		c.willReplay = true
 		c.report.File.note(Behind, "the next rewrite replays the topic: the file is behind the keys that are retained")
 	}
@@ -94,7 +94,7 @@ func (c *check) mark(offset int64, key []byte, impact codec.Impact) error {
 	if err == nil && c.report.Topic.Compared && offset >= c.ledgerAt {
 		err = c.texts.Set(unpublished, key, nil)
 	}
-	if err == nil && c.files != nil && offset >= c.files.position.Keys {
+	if err == nil && c.files != nil && offset >= c.files.Position.Keys {
 		err = c.texts.Set(unwritten, key, nil)
 	}
 	return err

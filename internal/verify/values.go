@@ -77,8 +77,8 @@ func (c *check) judgeFiles(ctx context.Context) error {
 		return nil
 	}
 	finding, names, spelled := &c.report.File, c.fieldNames(), false
-	for _, file := range c.files.open {
-		duals, err := c.readFile(ctx, file)
+	for _, file := range c.files.Data() {
+		duals, err := c.readFile(ctx, file.File)
 		if errors.Is(err, qvd.ErrDamaged) {
 			finding.Compared = false
 			finding.note(Wrong, "the file is unusable: "+err.Error())

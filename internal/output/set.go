@@ -1,0 +1,264 @@
+package output
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qvdelta/qvdelta/internal/config"
+	"github.com/qvdelta/qvdelta/internal/segment"
+)
+
+// Set is all the files of a table. Its head, the table's one file or else the manifest of its
+// segments, holds the position of all.
+type Set struct {
+	*Found
+	// Segments are those in the folder, by segment.ID. They are closed: see Found.Reopen.
+	Segments map[string]*Found
+	// Log is nil unless the table has a merge setting.
+	Log *Found
+	// Strays were written under other settings, and would go stale.
+	Strays []*Found
+	// Flaw says why the other files do not go with the head, or is "". Outdated is true if that
+	// comes from a change of settings.
+	Flaw     string
+	Outdated bool
+
+	folder, table string
+}
+
+// HeadPath returns the file that holds a table's position.
+func HeadPath(folder string, table config.Table) string {
+	if table.Split.By != "" {
+		return Path(folder, table.Name+config.ManifestSuffix)
+	}
+	return Path(folder, table.Name)
+}
+
+// SegmentPath returns where a segment goes. The label * gives the pattern of all.
+func SegmentPath(folder, table, label string) string {
+	return Path(folder, table+config.SegmentInfix+label)
+}
+
+// LogPath returns where a table's change log goes.
+func LogPath(folder, table string) string { return Path(folder, table+config.LogSuffix) }
+
+// LookAt reads the headers of a table's files. It changes nothing.
+func LookAt(folder string, table config.Table) (_ *Set, err error) {
+	s := &Set{folder: folder, table: table.Name}
+	if s.Found, err = Look(HeadPath(folder, table)); err != nil {
+		return nil, err
+	}
+	if table.Split.By != "" {
+		err = s.lookAtSegments()
+	}
+	if err == nil && table.Merge.RowKey != nil {
+		err = s.lookAtLog()
+	}
+	if err == nil {
+		err = s.lookForStrays(table)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Set) flaw(f *Found, what string) {
+	if s.Flaw == "" && s.State == Ours {
+		s.Flaw = filepath.Base(f.Path) + " " + what
+	}
+}
+
+func (s *Set) outdated(f *Found, what string) {
+	s.Outdated = s.Outdated || s.Flaw == ""
+	s.flaw(f, what)
+}
+
+// lookAtPart takes a file of ours that plays another part, or is another table's, for a foreign one.
+func (s *Set) lookAtPart(path, part, receipt string) (*Found, error) {
+	f, err := look(path, receipt)
+	if err != nil || f.State != Ours {
+		return f, err
+	}
+	if f.Position.Part != part || part != PartLog && f.File.Header().Table != s.table {
+		f.State, f.Why, f.Position = Foreign, errors.New("belongs to another table"), nil
+		f.Close()
+	}
+	return f, nil
+}
+
+// eachSegment looks at every file that Qlik's wildcard would load, in any letter case.
+func (s *Set) eachSegment(receipt func(name string) string, visit func(label string, f *Found)) error {
+	entries, err := os.ReadDir(s.folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return explain(s.Path, err)
+	}
+	prefix := s.table + config.SegmentInfix
+	for _, entry := range entries {
+		name := entry.Name()
+		end := len(name) - len(extension)
+		if end < len(prefix) || !strings.EqualFold(name[:len(prefix)], prefix) || !strings.EqualFold(name[end:], extension) {
+			continue
+		}
+		f, err := s.lookAtPart(filepath.Join(s.folder, name), PartSegment, receipt(name))
+		if err != nil {
+			return err
+		}
+		if f.Close(); f.State != Missing {
+			visit(name[len(prefix):end], f)
+		}
+	}
+	return nil
+}
+
+func (s *Set) lookAtSegments() error {
+	listed, err := s.readManifest()
+	if err != nil {
+		return err
+	}
+	s.Segments = map[string]*Found{}
+	receipt := func(name string) string {
+		if _, ok := listed[name]; ok || s.State != Ours {
+			return s.receipt
+		}
+		return ""
+	}
+	err = s.eachSegment(receipt, func(label string, f *Found) {
+		name := filepath.Base(f.Path)
+		if entry, ok := listed[name]; f.State == Damaged {
+			s.flaw(f, "is "+f.Why.Error())
+		} else if !ok || !s.goesWith(f, entry.Batch) || f.Position.Layout != s.Position.Layout || f.Rows != entry.Rows {
+			s.flaw(f, "is not the one that the manifest lists")
+		}
+		if delete(listed, name); f.State == Foreign || s.Segments[segment.ID(label)] != nil {
+			s.Strays = append(s.Strays, f)
+		} else {
+			s.Segments[segment.ID(label)] = f
+		}
+	})
+	for name := range listed {
+		s.flaw(&Found{Path: name}, "is missing")
+	}
+	return err
+}
+
+func (s *Set) goesWith(f *Found, batch int64) bool {
+	return s.State == Ours && f.State == Ours &&
+		f.Position.Stream == s.Position.Stream && f.Position.Settings == s.Position.Settings && f.Position.Batch == batch
+}
+
+func (s *Set) lookAtLog() (err error) {
+	receipt := ""
+	if s.State != Ours || s.Position.Sequence > 0 { // there may have been a log of ours
+		receipt = s.receipt
+	}
+	switch s.Log, err = s.lookAtPart(LogPath(s.folder, s.table), PartLog, receipt); {
+	case err != nil || s.State != Ours:
+	case s.Position.Sequence == 0:
+		s.outdated(s.Log, "has not been started")
+	case s.Log.State == Missing:
+		s.flaw(s.Log, "is missing")
+	case s.Log.State == Damaged:
+		s.flaw(s.Log, "is "+s.Log.Why.Error())
+	case !s.goesWith(s.Log, s.Position.Batch) || s.Log.Position.Sequence != s.Position.Sequence:
+		s.flaw(s.Log, "is not at the table's batch")
+	}
+	return err
+}
+
+func (s *Set) lookForStrays(table config.Table) error {
+	stray := func(_ string, f *Found) {
+		if f.Close(); f.State == Ours {
+			s.Strays = append(s.Strays, f)
+			s.outdated(f, "is left from other settings")
+		}
+	}
+	others := map[string]string{PartManifest: Path(s.folder, s.table+config.ManifestSuffix), PartLog: LogPath(s.folder, s.table), "": Path(s.folder, s.table)}
+	for part, path := range others {
+		if path == s.Path || part == PartLog && table.Merge.RowKey != nil {
+			continue
+		}
+		f, err := s.lookAtPart(path, part, "")
+		if err == nil && part == PartManifest && f.State == Ours { // it goes last, since it leads to them
+			err = s.eachSegment(func(string) string { return "" }, stray)
+		}
+		if err != nil {
+			return err
+		}
+		stray("", f)
+	}
+	return nil
+}
+
+// SegmentIDs lists the segments, in the order of their names.
+func (s *Set) SegmentIDs() []string { return slices.Sorted(maps.Keys(s.Segments)) }
+
+// Data lists the files that hold the table's rows.
+func (s *Set) Data() (files []*Found) {
+	if s.Segments == nil {
+		return []*Found{s.Found}
+	}
+	for _, id := range s.SegmentIDs() {
+		files = append(files, s.Segments[id])
+	}
+	return files
+}
+
+// members lists those, the manifest and the log.
+func (s *Set) members() []*Found {
+	all := s.Data()
+	if s.Segments != nil {
+		all = append(all, s.Found)
+	}
+	if s.Log != nil {
+		all = append(all, s.Log)
+	}
+	return all
+}
+
+// Foreign lists the files in the way that qvdelta did not write.
+func (s *Set) Foreign() []*Found {
+	return slices.DeleteFunc(append(s.members(), s.Strays...), func(f *Found) bool { return f.State != Foreign })
+}
+
+// Verify reads some files of the set whole, or else all. A wrong checksum makes the head Damaged,
+// or sets Flaw.
+func (s *Set) Verify(some ...*Found) error {
+	if some == nil {
+		some = s.members()
+	}
+	for _, f := range some {
+		if err := f.Verify(); err != nil {
+			return err
+		}
+		if f.State == Damaged {
+			s.flaw(f, "is "+f.Why.Error())
+		}
+	}
+	return nil
+}
+
+// Stamp changes when any file is touched.
+func (s *Set) Stamp() string {
+	var stamp []byte
+	for _, f := range s.members() {
+		if f.Info != nil {
+			stamp = fmt.Appendln(stamp, f.Info.Size(), f.Info.ModTime().UnixNano())
+		}
+	}
+	return string(stamp)
+}
+
+// Close releases the files. It may be called again.
+func (s *Set) Close() {
+	for _, f := range s.members() {
+		f.Close()
+	}
+}
