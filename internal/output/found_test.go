@@ -3,9 +3,11 @@ package output
 import (
 	"bytes"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/qvd"
 )
 
@@ -13,19 +15,20 @@ import (
 func install(t *testing.T) (path string, content []byte) {
 	t.Helper()
 	path = Path(t.TempDir(), "T")
-	found, err := Look(path)
+	found, err := LookAt(filepath.Dir(path), config.Table{Name: "T"})
 	check(t, err)
-	draft, err := found.NewDraft()
-	check(t, err)
+	draft := found.NewDraft()
 	position := Position{Version: positionVersion, Stream: "s", Batch: 1, Snapshot: time.Unix(0, 0), State: []int64{1}}
 	header, err := position.Header("T", []qvd.Field{{Name: "k"}})
 	check(t, err)
 	rows := qvd.NewTable(1)
 	rows.AddNumber(1)
 	rows.AddNumber(2)
-	_, err = qvd.Write(draft.File, header, rows)
-	check(t, err)
-	_, err = draft.Install(t.Context(), "T", nil)
+	check(t, draft.Write(path, func(file *os.File) error {
+		_, err := qvd.Write(file, header, rows)
+		return err
+	}))
+	_, err = draft.Install(t.Context(), nil)
 	check(t, err)
 	content, err = os.ReadFile(path)
 	check(t, err)
