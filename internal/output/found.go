@@ -90,7 +90,9 @@ func look(path, receipt string) (f *Found, err error) {
 }
 
 func (f *Found) open() (err error) {
-	if f.File, err = qvd.Open(f.Path); err != nil {
+	if f.File, err = qvd.Open(f.Path); errors.Is(err, qvd.ErrDamaged) {
+		return errors.Unwrap(err) // without the path
+	} else if err != nil {
 		return err
 	}
 	f.Rows = f.File.Len()
