@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
@@ -71,7 +72,10 @@ func restore(l *lane, step string) bool {
 	l.restarting.RLock() // these statements cannot be run twice
 	defer l.restarting.RUnlock()
 	l.must(execute(l.ctx, admin, "CREATE DATABASE "+name+"_copy"))
-	l.must(l.tool("pg_restore", "--dbname", copied, dump))
+	// A dump with E-Maj repeats a few things that CREATE EXTENSION makes. pg_restore tells of them, and goes on.
+	if err := l.tool("pg_restore", "--dbname", copied, dump); err != nil && !emajRepeats.MatchString(err.Error()) {
+		l.must(err)
+	}
 	l.must(execute(l.ctx, copied, "UPDATE t SET tick = tick + 1000000 WHERE k < 0"))
 	defer l.hold(step).Release()
 	l.must(execute(l.ctx, admin, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false"))
@@ -79,6 +83,8 @@ func restore(l *lane, step string) bool {
 	l.must(execute(l.ctx, admin, fmt.Sprintf("ALTER DATABASE %[1]s_copy RENAME TO %[1]s; GRANT CREATE ON DATABASE %[1]s TO app", name)))
 	return true
 }
+
+var emajRepeats = regexp.MustCompile(`(?s)emaj_protection_trg.*errors ignored on restore: [1-3]\n`)
 
 func (l *lane) tool(name string, args ...string) error {
 	if out, err := exec.CommandContext(l.ctx, filepath.Join(l.postgres.BinDir(), name), args...).CombinedOutput(); err != nil {
