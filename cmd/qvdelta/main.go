@@ -44,12 +44,13 @@ func main() {
 	// The first signal asks for a clean stop. A second one ends the process at once.
 	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, restore)
-	os.Exit(execute(ctx))
+	os.Exit(execute(ctx, os.Args[1:]))
 }
 
-func execute(ctx context.Context) int {
+func execute(ctx context.Context, args []string) int {
 	g := new(globals)
 	root := rootCommand(g)
+	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
