@@ -1,0 +1,35 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  linux:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@v2
+      - run: .ci/run
+
+  windows:
+    runs-on: windows-2025
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: go vet ./cmd/... ./internal/service
+      # The packages whose tests need no PostgreSQL, no Java and no Unix signal.
+      - run: >-
+          go test ./codec ./qvd ./internal/compare ./internal/config ./internal/inspect ./internal/names
+          ./internal/output ./internal/segment ./internal/service ./internal/spool

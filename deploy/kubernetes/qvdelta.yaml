@@ -1,0 +1,10 @@
+# For the producer and the consumer. Only the producer has DATABASE_URL, from the secret.
+database: ${DATABASE_URL}
+output: /var/lib/qvdelta/qvd
+listen: 0.0.0.0:9187
+kafka:
+  brokers: [kafka:9092]
+tables:
+  - name: COMMANDES_DETAIL
+    source: public.commandes_detail
+    key: [id_commande]
