@@ -7,7 +7,7 @@ TESTFLAGS ?=
 # One line per package, then each skipped test with its reason, then each failure.
 GOTEST = go run gotest.tools/gotestsum@v1.13.0 --format pkgname --format-hide-empty-pkg -- -count=1 $(TESTFLAGS)
 
-.PHONY: build demo test test-kafka test-postgres soak lint cross postgres
+.PHONY: build demo test test-kafka test-postgres soak bench lint cross postgres
 
 # Builds ./qvdelta.
 build:
@@ -41,6 +41,12 @@ FAULTS ?= 1000
 soak: postgres
 	@scripts/fetch-kafka >/dev/null
 	QVDELTA_REQUIRE_KAFKA=1 QVDELTA_SOAK=$(FAULTS) go test -count=1 -timeout 0 -v -run Soak ./e2e/faults
+
+# Measures qvdelta beside its peers. For the flags: go run ./bench -help
+BENCHFLAGS ?=
+bench: postgres
+	@scripts/fetch-kafka >/dev/null
+	@set -e; python=$$(scripts/python-env bench/requirements.txt); go run ./bench -python "$$python" $(BENCHFLAGS)
 
 lint:
 	@scripts/lint

@@ -109,4 +109,23 @@ func pyqvd(l *lab) {
 	}
 }
 
-func segments(*lab) {}
+// segments compares rewrites of one file with those of monthly segments, and with a change log.
+func segments(l *lab) {
+	s := l.published()
+	split, logged := s.follower("split: {by: date_commande, every: month}"), s.follower("merge: {row_key: [id_commande, no_ligne]}")
+	l.measure("FULL replay into monthly segments", split.consume(report.Full))
+	l.measure("FULL replay with a change log", logged.consume(report.Full))
+	for range *runs {
+		s.edit("date_commande >= (SELECT date_trunc('month', max(date_commande)) FROM commandes_detail) AND " + s.scattered(10))
+		s.produce(report.Delta)
+		l.compare("Rewrite, segments, 10% of the latest month", split.consume(report.Delta), "one file", s.consume(report.Delta))
+		logged.consume(report.Delta)
+
+		s.edit(s.scattered(100))
+		s.produce(report.Delta)
+		single := s.consume(report.Delta)
+		l.compare("Rewrite, segments, 1% of every month", split.consume(report.Delta), "one file", single)
+		l.compare("Rewrite, with a change log, 1%", logged.consume(report.Delta), "without", single)
+	}
+	l.agree(s.file(), l.path(split.name+"/ORDERS_*.qvd"), logged.file())
+}
