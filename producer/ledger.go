@@ -164,9 +164,8 @@ func releaseLeases(ctx context.Context, conn *pgx.Conn, holder string) error {
 	if err := postgres.Begin(ctx, conn); err != nil {
 		return err
 	}
-	_, err := conn.Exec(ctx, `
-		UPDATE qvdelta.ledgers SET lease_until = NULL
-		WHERE id IN (SELECT id FROM qvdelta.ledgers WHERE leased_to = $1 FOR UPDATE SKIP LOCKED)`, holder)
+	// It waits for a row that a stand-by is looking at.
+	_, err := conn.Exec(ctx, "UPDATE qvdelta.ledgers SET lease_until = NULL WHERE leased_to = $1", holder)
 	if err != nil {
 		return err
 	}

@@ -93,7 +93,7 @@ func (p *Producer) patienceFor(err error) time.Duration {
 	switch code := postgres.Code(err); {
 	case errors.Is(err, errBusy):
 		return p.config.TakeoverAfter + 5*time.Second
-	case code == postgres.CodeLockTimeout, code == postgres.CodeSerialization, code == postgres.CodeDeadlock,
+	case code == postgres.CodeLockTimeout, code == postgres.CodeSerialization, code == postgres.CodeDeadlock, code == postgres.CodeIdleTimeout,
 		errors.Is(err, source.ErrMoved), errors.Is(err, kerr.ProducerFenced), errors.Is(err, kerr.InvalidProducerEpoch):
 		return 10 * time.Second
 	}

@@ -68,6 +68,9 @@ func newLane(t *testing.T, w *world, shape layout, without ...string) *lane {
 		shape.prepare(t, s)
 	}
 	l.site, l.mounted = s, mount(t, s.Path("qvd"))
+	if shape.merged {
+		l.reader.app = rig.NewApp(s.Path("qvd"), s.Name(), strings.Replace(filepath.Base(shape.victim(s)), "_1", "_*", 1), 0, 1)
+	}
 	return l
 }
 
@@ -172,6 +175,9 @@ func (l *lane) compare() {
 	})
 	if got := l.reader.latest().rows; !slices.Equal(want, got) {
 		l.must(fmt.Errorf("%w (-table +file):\n%.2000s", errDiffers, cmp.Diff(want, got)))
+	}
+	if l.merged {
+		l.try("the app", func() error { return l.reader.appHolds(want) })
 	}
 }
 

@@ -3,13 +3,19 @@
 package faults
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/qvdelta/qvdelta/internal/rig"
 	"github.com/qvdelta/qvdelta/internal/testenv"
+	"github.com/qvdelta/qvdelta/qvd"
 )
 
 // layout is all that differs between lanes: the table's settings, and what "the file" is.
@@ -25,6 +31,8 @@ type layout struct {
 	// load returns the content of the QVD files that together hold the table, as a reader would take
 	// them now, or none if there are none.
 	load func(*rig.Site) ([][]byte, error)
+	// merged says that an app also follows the change log.
+	merged bool
 	// victim is the one of those files that faults replace, damage or delete.
 	victim func(*rig.Site) string
 }
@@ -40,9 +48,14 @@ var (
 	scheduled = layout{name: "once", table: "{}", load: oneFile, victim: (*rig.Site).File}
 	looping   = layout{name: "loop", table: "{}", loop: true, load: oneFile, victim: (*rig.Site).File}
 	logged    = layout{name: "emaj", table: "detect: emaj", prepare: startEmaj, load: oneFile, victim: (*rig.Site).File}
+	merging   = layout{name: "merge", table: "merge: {row_key: [k, line]}", merged: true, load: oneFile, victim: (*rig.Site).File}
+	split     = layout{
+		name: "segments", table: "{split: {by: line}, merge: {row_key: [k, line]}}", merged: true, load: segments,
+		victim: func(s *rig.Site) string { return s.Path("qvd", "T_1.qvd") }, // it has the clocks
+	}
 
 	// lanes share the faults of a run between them.
-	lanes = []layout{scheduled, looping, logged, scheduled, looping, scheduled, scheduled, scheduled}
+	lanes = []layout{scheduled, looping, logged, scheduled, looping, scheduled, merging, split}
 )
 
 func oneFile(s *rig.Site) ([][]byte, error) {
@@ -51,6 +64,33 @@ func oneFile(s *rig.Site) ([][]byte, error) {
 		return nil, nil
 	}
 	return [][]byte{content}, err
+}
+
+// errBetweenRenames comes with segments that do not match their manifest. Each must still be whole.
+var errBetweenRenames = errors.New("the segments are not those of the manifest")
+
+func segments(s *rig.Site) (contents [][]byte, err error) {
+	listed, _ := rig.FileRows(s.Path("qvd", "T.manifest.qvd"))
+	paths, _ := filepath.Glob(s.Path("qvd", "T_*.qvd"))
+	var found []string
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		contents = append(contents, content)
+		if file, err := qvd.NewFile(bytes.NewReader(content), int64(len(content))); err == nil && len(file.Header().Lineage) > 0 {
+			var at struct{ Batch int }
+			_ = json.Unmarshal([]byte(file.Header().Lineage[0].Statement), &at)
+			found = append(found, fmt.Sprintf("[%q,%d,%d]", filepath.Base(path), file.Len(), at.Batch))
+		}
+	}
+	if listed == nil || !slices.Equal(listed, found) {
+		return contents, errBetweenRenames
+	}
+	return contents, nil
 }
 
 func startEmaj(t testing.TB, s *rig.Site) {

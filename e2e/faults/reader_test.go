@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/qvdelta/qvdelta/internal/rig"
 	"github.com/qvdelta/qvdelta/qvd"
 )
 
@@ -30,6 +31,8 @@ type reader struct {
 	// What the test itself has done to the file, which qvdelta is not blamed for.
 	planted [][]byte
 	deleted bool
+
+	app *rig.App // nil without a change log
 
 	opened, checked int
 }
@@ -54,6 +57,11 @@ func (l *lane) look() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	content, err := l.load(l.site)
+	if errors.Is(err, errBetweenRenames) {
+		if _, err = parse(slices.DeleteFunc(content, r.isPlanted)); err == nil {
+			return nil
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", errNotWhole, err)
 	}
@@ -76,12 +84,24 @@ func (l *lane) look() error {
 			return fmt.Errorf("%w: its clocks went from %v to %v", errWentBack, r.good.ticks, now.ticks)
 		}
 	}
-	r.good = now
+	if r.good = now; r.app != nil {
+		_, _ = r.app.Reload() // a fault may have spoilt a file; compare has the last word
+	}
 	return nil
 }
 
 func (r *reader) isPlanted(content []byte) bool {
 	return slices.ContainsFunc(r.planted, func(planted []byte) bool { return bytes.Equal(planted, content) })
+}
+
+// appHolds reloads the app. The log is renamed after the rows, so it may take more than once.
+func (r *reader) appHolds(want []string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, err := r.app.Reload(); err != nil || slices.Equal(r.app.Rows(), want) {
+		return err
+	}
+	return errors.New("merging the log does not give the table")
 }
 
 func (r *reader) latest() view {

@@ -171,5 +171,6 @@ const (
 	CodeLockTimeout   = "55P03"
 	CodeSerialization = "40001"
 	CodeDeadlock      = "40P01"
+	CodeIdleTimeout   = "25P03"
 	CodeReadOnly      = "25006"
 )
