@@ -2,11 +2,13 @@ package codec
 
 import "slices"
 
-// Schema describes the rows of a stream. It never changes within one.
+// Schema describes the rows of a stream. Only its comments change within one.
 type Schema struct {
 	Columns []Column `json:"columns"`
 	// Key names the columns of the business key, in the order of a key's parts.
 	Key []string `json:"key"`
+	// Comment is PostgreSQL's comment on the table or view, if it has one.
+	Comment string `json:"comment,omitempty"`
 }
 
 // Names returns the names of the columns.
@@ -35,6 +37,8 @@ type Column struct {
 	Type string `json:"type"`
 	// Scale is the declared number of decimals of a numeric column, if it has one.
 	Scale *int `json:"scale,omitempty"`
+	// Comment is PostgreSQL's comment on the column, if it has one.
+	Comment string `json:"comment,omitempty"`
 }
 
 // Kind says how to read a column's text. Every value in a record is NULL or the text that

@@ -53,6 +53,8 @@ func (c *column) converter() converter {
 
 func (c *column) format() qvd.Format {
 	switch {
+	case c.shown.Pattern != "":
+		return c.shown
 	case c.as == config.AsText:
 		return asciiFormat
 	case c.as == config.AsAuto:

@@ -32,6 +32,7 @@ type Mapping struct {
 	key     []int
 	warned  []atomic.Bool // by column; shared between clones
 	table   string
+	comment string
 	log     *slog.Logger
 	zone    zone
 	above   []cell // by column, the row before
@@ -42,7 +43,8 @@ type column struct {
 	codec.Column
 	index int
 	field string
-	as    string // empty when `as` changes nothing
+	as    string     // empty when `as` changes nothing
+	shown qvd.Format // from `format`; without a Pattern, there is none
 	inKey bool
 	// convert is chosen once, so that a value costs one call.
 	convert converter
@@ -54,6 +56,7 @@ func New(schema codec.Schema, table config.Table, log *slog.Logger) (*Mapping, e
 		columns: make([]column, len(schema.Columns)),
 		warned:  make([]atomic.Bool, len(schema.Columns)),
 		table:   table.Name,
+		comment: headerText(schema.Comment),
 		log:     cmp.Or(log, slog.New(slog.DiscardHandler)),
 		zone:    zone{location: cmp.Or(table.Timezone, time.UTC)},
 	}
@@ -65,7 +68,8 @@ func New(schema codec.Schema, table config.Table, log *slog.Logger) (*Mapping, e
 		if c.Scale != nil && (*c.Scale > maxScale || *c.Scale < -maxScale) {
 			return nil, fmt.Errorf("column %q has the impossible scale %d; start a new stream with `qvdelta produce --full`", c.Name, *c.Scale)
 		}
-		all[i], m.columns[i] = c.Name, column{Column: c, index: i, field: c.Name}
+		c.Comment = headerText(c.Comment)
+		all[i], m.columns[i] = c.Name, column{Column: c, index: i, field: InCase(c.Name, table.FieldCase)}
 	}
 	for _, name := range schema.Key {
 		i := slices.Index(all, name)
@@ -80,6 +84,9 @@ func New(schema codec.Schema, table config.Table, log *slog.Logger) (*Mapping, e
 	owners := map[string]string{}
 	for i := range m.columns {
 		c := &m.columns[i]
+		if c.field != headerText(c.field) {
+			return nil, fmt.Errorf("a QVD cannot hold the control character in the field name %q; give the column another name under `fields`", c.field)
+		}
 		if owner, taken := owners[c.field]; taken {
 			return nil, fmt.Errorf("columns %q and %q would both be the field %q; give one another name under `fields`", owner, c.Name, c.field)
 		}
@@ -100,12 +107,15 @@ func (m *Mapping) applyFields(fields map[string]config.Field, all []string) erro
 		}
 		spellings[i] = name
 		c, field := &m.columns[i], fields[name]
-		c.field = cmp.Or(field.Name, c.Name)
+		c.field = cmp.Or(field.Name, c.field)
 		if !slices.Contains([]string{"", config.AsText, config.AsNumber, config.AsAuto}, field.As) {
 			return fmt.Errorf("fields: column %q has `as: %s`; choose among text, number and auto", c.Name, field.As)
 		}
 		if slices.Contains(kinds[c.Kind].changedBy, field.As) {
 			c.as = field.As
+		}
+		if c.shown, err = c.parseFormat(field.Format); err != nil {
+			return fmt.Errorf("fields: column %q has the format %q, %w", c.Name, field.Format, err)
 		}
 	}
 	return nil
@@ -113,17 +123,20 @@ func (m *Mapping) applyFields(fields map[string]config.Field, all []string) erro
 
 // Clone returns a Mapping for another goroutine. The two give each warning once between them.
 func (m *Mapping) Clone() *Mapping {
-	return &Mapping{columns: m.columns, key: m.key, warned: m.warned, table: m.table, log: m.log, zone: zone{location: m.zone.location}}
+	return &Mapping{columns: m.columns, key: m.key, warned: m.warned, table: m.table, comment: m.comment, log: m.log, zone: zone{location: m.zone.location}}
 }
 
 // Fields returns the QVD's fields, one for each column.
 func (m *Mapping) Fields() []qvd.Field {
 	fields := make([]qvd.Field, len(m.columns))
 	for i := range m.columns {
-		fields[i] = qvd.Field{Name: m.columns[i].field, Format: m.columns[i].format()}
+		fields[i] = qvd.Field{Name: m.columns[i].field, Comment: m.columns[i].Comment, Format: m.columns[i].format()}
 	}
 	return fields
 }
+
+// Comment returns the table's comment, fit for a QVD's header.
+func (m *Mapping) Comment() string { return m.comment }
 
 // Key returns the indexes of the key's columns, in key order.
 func (m *Mapping) Key() []int { return slices.Clone(m.key) }
@@ -137,6 +150,12 @@ func (m *Mapping) Settings() string {
 			timezone = m.zone.location.String()
 		}
 		described = fmt.Appendf(described, "%s\x00%s\x00%s\x00", c.field, c.as, timezone)
+		if c.shown.Pattern != "" || c.Comment != "" { // files that have neither keep their hash
+			described = fmt.Appendf(described, "\x01%s\x00%s\x00", c.shown.Pattern, c.Comment)
+		}
+	}
+	if m.comment != "" {
+		described = fmt.Appendf(described, "\x02%s", m.comment)
 	}
 	sum := sha256.Sum256(described)
 	return hex.EncodeToString(sum[:8])

@@ -29,6 +29,9 @@ type column struct {
 	typeOID  uint32 // of the base type, for a domain
 	baseType string // as SQL, without length or scale
 	isKey    bool
+	// The table or view that it comes from unchanged, and its number there. Else both are 0.
+	relation uint32
+	number   int32
 
 	// comparable: the type's own equality, which an index serves, holds for all values of one text.
 	// loose: it also holds for values whose texts differ.
@@ -51,6 +54,7 @@ func (s *Source) describeColumns(ctx context.Context) ([]*column, error) {
 			return nil, fmt.Errorf("%s has two columns named %q; rename one with AS", s, field.Name)
 		}
 		columns[i] = newColumn(i, field.Name, field.DataTypeOID, field.TypeModifier)
+		columns[i].relation, columns[i].number = field.TableOID, int32(field.TableAttributeNumber)
 		types[i], modifiers[i] = field.DataTypeOID, field.TypeModifier
 	}
 	rows, _ := s.conn.Query(ctx, `

@@ -59,7 +59,10 @@ func Describe(ctx context.Context, conn *pgx.Conn, table config.Table) (*Source,
 	for _, c := range s.key {
 		s.Schema.Key = append(s.Schema.Key, c.Name)
 	}
-	return s, s.identify(ctx)
+	if err := s.identify(ctx); err != nil {
+		return nil, err
+	}
+	return s, s.addComments(ctx) // after the fingerprint, so that a new comment starts no stream
 }
 
 // choose applies the columns, key and indicators settings.
