@@ -28,6 +28,9 @@ func (g *globals) register(root *cobra.Command) {
 	flags.BoolVarP(&g.verbose, "verbose", "v", false, "log every step")
 	flags.StringVar(&g.logFormat, "log-format", "text", "how logs are written on standard error: text or json")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Name() == cobra.ShellCompRequestCmd {
+			addCompletions(root)
+		}
 		options := &slog.HandlerOptions{}
 		if g.verbose {
 			options.Level = slog.LevelDebug
@@ -63,4 +66,5 @@ func (g *globals) load(need config.Need, tables []string) (*config.Config, error
 
 func tableFlag(cmd *cobra.Command, tables *[]string) {
 	cmd.Flags().StringArrayVar(tables, "table", nil, "only the table of this `NAME`; may be repeated")
+	_ = cmd.RegisterFlagCompletionFunc("table", completeTables) // the flag exists
 }

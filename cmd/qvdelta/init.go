@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qvdelta/qvdelta/internal/propose"
+)
+
+func init() { commands = append(commands, initCommand) }
+
+func initCommand(g *globals) *cobra.Command {
+	var request propose.Request
+	var force, show bool
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Read the database's catalog, and write a commented configuration",
+		Long: `Read the database's catalog and write a commented configuration, for all tables unless
+--schema, --table or --like narrows them. Views and partitions are taken only when named.
+
+It proposes a business key for each table, and detect: emaj where E-Maj logs one.
+It changes nothing in the database, and never writes a password into the file.
+
+With --like, it proposes the field names, casts and formats of an existing QVD.`,
+		Example: `  qvdelta init --database postgres://app@localhost/erp
+  qvdelta init --database postgres://app@localhost/erp --schema sales
+  qvdelta init --database postgres://app@localhost/erp --table sales.orders --like old/ORDERS.qvd`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if show && g.json {
+				return errors.New("--print writes YAML; leave out --json")
+			}
+			if len(args) > 0 { // not quoted, since it may be a URL with its password
+				return errors.New("init takes no argument; give the URL after --database, and each table or file after its own --table or --like")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := propose.CheckFree(g.config); err != nil && !force && !show {
+				return err
+			}
+			proposal, err := propose.Propose(cmd.Context(), request)
+			if err != nil {
+				return err
+			}
+			if show {
+				_, err := cmd.OutOrStdout().Write(proposal.Text)
+				return err
+			}
+			if err := proposal.Save(g.config, force); err != nil {
+				return err
+			}
+			err = proposal.Print(cmd.OutOrStdout(), g.json)
+			_, _ = fmt.Fprint(cmd.ErrOrStderr(), proposal.Next(g.config))
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Database, "database", "", "the database's `URL` (default: the PG* variables)")
+	flags.StringArrayVar(&request.Schemas, "schema", nil, "only the tables of this `SCHEMA`; may be repeated")
+	flags.StringArrayVar(&request.Tables, "table", nil, "only this `TABLE` or view, with its schema if need be; may be repeated")
+	flags.StringArrayVar(&request.Like, "like", nil, "propose the fields of this QVD `FILE`; may be repeated")
+	flags.StringVar(&request.Output, "output", "./qvd", "the `FOLDER` for the QVD files, from the configuration's")
+	flags.StringSliceVar(&request.Brokers, "brokers", nil, "Kafka's `ADDRESSES`, with commas (default: the embedded broker)")
+	flags.BoolVar(&force, "force", false, "replace the configuration file if it exists")
+	flags.BoolVar(&show, "print", false, "print the configuration, and write no file")
+	_, _ = cmd.RegisterFlagCompletionFunc("like", completeQVDs), cmd.MarkFlagDirname("output") // the flags exist
+	cmd.MarkFlagsMutuallyExclusive("force", "print")
+	return cmd
+}

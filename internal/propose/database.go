@@ -1,0 +1,68 @@
+package propose
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/qvdelta/qvdelta/internal/config"
+)
+
+var (
+	variable    = regexp.MustCompile(`^'?\$\{\w+\}'?$`)
+	fallback    = regexp.MustCompile(`\$\{\w+:-`)
+	urlPassword = regexp.MustCompile(`^(postgres(?:ql)?://[^:/@]*):([^/]*)@`)
+	keyword     = regexp.MustCompile(`(?s)([^\s=]+)\s*=\s*('(?:\\.|[^'\\])*'|(?:\\.|[^\s\\])*)\s*`)
+
+	secretVariables = map[string]string{"password": "PGPASSWORD", "sslpassword": "PGSSLPASSWORD"}
+)
+
+// resolve reads the flags as the configuration's loader will, and returns the connection string.
+func resolve(r Request) (string, error) {
+	if fallback.MatchString(r.Database) {
+		return "", refuse("write ${NAME} alone", "--database has a variable with a fallback, which could put a password in the file")
+	}
+	trial := Proposal{Entries: []*Entry{{Table: config.Table{Name: "T", Source: "t"}}}}
+	cfg, err := config.Parse(trial.render(r), "", config.NeedDatabase)
+	if fault, ok := errors.AsType[*config.Error](err); ok && r.Database == "" && fault.Line == 0 {
+		return "", refuse("add --database postgres://user@host/name, or set PGHOST, PGDATABASE or PGSERVICE", "no database is named")
+	} else if err != nil {
+		return "", err
+	}
+	return cfg.Database, nil
+}
+
+// withoutSecrets takes the passwords out of a connection string, but for those given as ${NAME}.
+// It returns the variables that can stand in for them.
+func withoutSecrets(database string) (rest string, variables []string) {
+	isSecret := func(name, value string) bool {
+		standIn := secretVariables[strings.ToLower(strings.TrimSpace(name))]
+		if standIn == "" || variable.MatchString(value) {
+			return false
+		}
+		variables = append(variables, standIn)
+		return true
+	}
+	if database = strings.TrimSpace(database); !strings.HasPrefix(database, "postgres://") && !strings.HasPrefix(database, "postgresql://") {
+		rest = keyword.ReplaceAllStringFunc(database, func(pair string) string {
+			if parts := keyword.FindStringSubmatch(pair); isSecret(parts[1], parts[2]) {
+				return ""
+			}
+			return pair
+		})
+		return strings.TrimSpace(rest), variables
+	}
+	rest, options, _ := strings.Cut(database, "?")
+	separator := "?"
+	for option := range strings.SplitSeq(options, "&") {
+		name, value, _ := strings.Cut(option, "=")
+		if name, _ = url.QueryUnescape(name); option != "" && !isSecret(name, value) {
+			rest, separator = rest+separator+option, "&"
+		}
+	}
+	if parts := urlPassword.FindStringSubmatch(rest); parts != nil && isSecret("password", parts[2]) {
+		rest = parts[1] + "@" + rest[len(parts[0]):]
+	}
+	return rest, variables
+}
