@@ -1,0 +1,115 @@
+package setup
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/qvdelta/qvdelta/internal/check"
+	"github.com/qvdelta/qvdelta/internal/report"
+	"github.com/qvdelta/qvdelta/internal/rig"
+)
+
+const oneRow = "CREATE TABLE t (k int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a');"
+
+// finds runs check, and compares its warnings and errors, each of which must have a fix.
+func finds(s *rig.Site, code int, want ...string) []check.Finding {
+	s.T.Helper()
+	p := s.Run(code, "check", "--json")
+	found := slices.DeleteFunc(rig.Lines[check.Finding](p), func(f check.Finding) bool { return f.Level == check.OK || f.Level == check.Info })
+	var got []string
+	for _, f := range found {
+		if got = append(got, strings.Join(strings.Fields(string(f.Level)+" "+f.Table+" "+f.Check), " ")); f.Fix == "" {
+			s.T.Errorf("no fix in %+v", f)
+		}
+	}
+	if !slices.Equal(got, want) {
+		s.T.Fatalf("got %q, want %q, from %s", got, want, p)
+	}
+	return found
+}
+
+func TestCheckChangesNothingAndItsFixesWork(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t, `CREATE SCHEMA s; CREATE TABLE s."T 1" ("K" int, v text); INSERT INTO s."T 1" VALUES (1, 'a')`)
+	_, address := newRole(s)
+	s.Set("database: " + address).SetTable(`{source: 's."T 1"', key: [K]}`)
+	found := finds(s, 1, "error ledger", "error T source")
+	s.Exec(found[0].Fix + ";" + found[1].Fix)
+	s.Exec(finds(s, 1, "error T source")[0].Fix)
+	s.Exec(finds(s, 0, "warning T index")[0].Fix)
+	finds(s, 0)
+	entries, err := os.ReadDir(s.Dir)
+	if made := s.Query("SELECT relname FROM pg_class WHERE relnamespace = 'qvdelta'::regnamespace"); err != nil || len(entries) != 1 || len(made) > 0 {
+		t.Errorf("check left %v and %v (%v)", entries, made, err)
+	}
+	s.Expect(report.Full, 1)
+	s.Exec(`UPDATE s."T 1" SET v = 'b'`)
+	finds(s, 0)
+	s.Expect(report.Delta, 1)
+
+	s.Set("database: " + s.DB.URL)
+	s.Exec(strings.TrimPrefix(finds(s, 1, "error ledger")[0].Fix, "connect as that role, or run: "))
+	finds(s, 0)
+}
+
+func TestCheckGoesThroughEveryTable(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t, oneRow+`
+		CREATE TABLE n (k bigint PRIMARY KEY, long numeric, fine numeric(30,20), twice int);
+		INSERT INTO n VALUES (9007199254740993, 0.12345678901234567891, 0.5, 1), (2, 1, 1, 1);
+		CREATE TABLE p (k int) PARTITION BY RANGE (k); CREATE TABLE low PARTITION OF p DEFAULT`)
+	s.Set(`tables:
+  - {name: Key, source: t, key: kk}
+  - {name: Field, source: t, fields: {v: {format: YYYY}}}
+  - {name: Split, source: t, split: {by: v, every: month}}
+  - {name: Merge, source: t, merge: {row_key: [x]}}
+  - {name: Log, source: t, detect: emaj}
+  - {name: Numbers, source: n, merge: {row_key: [twice]}}
+  - {name: Cast, source: n, fields: {k: {as: text}, long: {as: text}}, merge: {row_key: [k]}}
+  - {name: Parted, source: p, key: k}
+  - {name: Old, source: t}`)
+	s.Check(os.Mkdir(s.Path("qvd"), 0o700))
+	writeQVD(s, "qvd/Old.qvd", named("k"))
+	found := finds(s, 1, "error Key source", "error Field fields", "error Split split", "error Merge merge", "error Log cycle",
+		"warning Numbers precision", "warning Numbers precision", "error Numbers merge", "warning Parted index", "error Old file")
+	rig.Mentions(t, found[5].Message+found[6].Message+found[8].Fix, "9007199254740993", "rounded to 0.12345678901234568", "CREATE INDEX ON public.p (k)")
+	s.Run(0, strings.Fields(found[9].Fix)[1:]...)
+	s.Run(0, "check", "--table", "Old")
+	s.Set("{output: qvdelta.yaml/qvd, tables: [{name: T, source: t}]}")
+	finds(s, 1, "error output")
+}
+
+func TestCheckOnOneSideOfTheTopics(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t, oneRow)
+	consumer := s.Copy().Set("database: null")
+	finds(consumer, 0, "warning T topics")
+	finds(s.Set("output: null"), 0)
+	s.Run(0, "produce", "--once")
+	finds(consumer, 0)
+	finds(consumer.Set("database: ${QVDELTA_UNSET}").SetTable("fields: {vv: {as: text}}"), 1, "warning database", "error T fields")
+	consumer.Set("output: null").Run(2, "check")
+	finds(s.Set("database: "+strings.Replace(s.DB.URL, s.DB.Name, "absent", 1)), 1, "error database")
+}
+
+func TestCheckJudgesTopics(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t, oneRow)
+	admin := kadm.NewClient(s.Kafka())
+	finds(s.Set("kafka: {replication: 3}"), 1, "error T topics")
+	finds(s.Set("kafka: {replication: 1}"), 0)
+	// These would fail if check had made the topics.
+	_, err := admin.CreateTopic(t.Context(), 2, 1, nil, s.Topics().Keys)
+	s.Check(err)
+	_, err = admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new("60000")}, s.Topics().State)
+	s.Check(err)
+	rig.Eventually(t, "the topics", func() bool {
+		p := s.Start("check")
+		return p.Wait() == 1 && strings.Count(p.Stdout(), "fix:") == 2
+	})
+	rig.Mentions(t, finds(s, 1, "error T topics", "error T topics")[1].Fix, "kafka-configs.sh", "cleanup.policy=compact")
+}
