@@ -71,14 +71,18 @@ func TestCheckGoesThroughEveryTable(t *testing.T) {
   - {name: Numbers, source: n, merge: {row_key: [twice]}}
   - {name: Cast, source: n, fields: {k: {as: text}, long: {as: text}}, merge: {row_key: [k]}}
   - {name: Parted, source: p, key: k}
-  - {name: Old, source: t}`)
+  - {name: Old, source: t}
+  - {name: Parts, source: t, split: {by: v}}`)
 	s.Check(os.Mkdir(s.Path("qvd"), 0o700))
 	writeQVD(s, "qvd/Old.qvd", named("k"))
+	writeQVD(s, "qvd/Parts_2024.qvd", named("k"))
 	found := finds(s, 1, "error Key source", "error Field fields", "error Split split", "error Merge merge", "error Log cycle",
-		"warning Numbers precision", "warning Numbers precision", "error Numbers merge", "warning Parted index", "error Old file")
+		"warning Numbers precision", "warning Numbers precision", "error Numbers merge", "warning Parted index", "error Old file", "error Parts file")
 	rig.Mentions(t, found[5].Message+found[6].Message+found[8].Fix, "9007199254740993", "rounded to 0.12345678901234568", "CREATE INDEX ON public.p (k)")
 	s.Run(0, strings.Fields(found[9].Fix)[1:]...)
-	s.Run(0, "check", "--table", "Old")
+	s.Run(0, strings.Fields(found[10].Fix)[1:]...)
+	s.Check(os.Remove(s.Path("qvd", "Parts_a.qvd")))
+	rig.Mentions(t, s.Run(0, "check", "--table", "Old", "--table", "Parts").Stdout(), "warning  Parts: Parts_a.qvd is missing")
 	s.Set("{output: qvdelta.yaml/qvd, tables: [{name: T, source: t}]}")
 	finds(s, 1, "error output")
 }

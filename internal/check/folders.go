@@ -48,8 +48,8 @@ func (c *checker) checkFolder(check, setting, folder string) bool {
 	return false
 }
 
-func (t *tableCheck) checkFile() {
-	found, err := output.Look(output.Path(t.config.Output, t.table.Name))
+func (t *tableCheck) checkFiles() {
+	found, err := output.LookAt(t.config.Output, t.table)
 	if t.fails("file", err) {
 		return
 	}
@@ -59,11 +59,12 @@ func (t *tableCheck) checkFile() {
 		command = "run"
 	}
 	command = fmt.Sprintf("qvdelta %s --once --config %s --table %s", command, shellWord(t.config.Path), shellWord(t.table.Name))
-	switch found.State {
-	case output.Foreign:
-		t.found(Error, "file", command+" --adopt", "%s %v, so it is replaced only if adopted, which keeps a backup", found.Path, found.Why)
-	case output.Damaged:
+	switch foreign := found.Foreign(); {
+	case len(foreign) > 0:
+		t.found(Error, "file", command+" --adopt", "%s %v, so it is replaced only if adopted, which keeps a backup", foreign[0].Path, foreign[0].Why)
+	case found.State == output.Damaged:
 		t.found(Warning, "file", command, "%s is damaged until the next rewrite: %v", found.Path, found.Why)
-	case output.Missing, output.Ours:
+	case found.Flaw != "" && !found.Outdated:
+		t.found(Warning, "file", command, "%s; the next rewrite mends that, unless one is doing so now", found.Flaw)
 	}
 }

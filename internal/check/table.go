@@ -36,8 +36,8 @@ func (t *tableCheck) run(ctx context.Context) {
 	if t.schema != nil && t.ledger && t.cluster != nil && t.tally[Error] == before {
 		t.checkCycle(ctx)
 	}
-	if t.folder && t.table.Split.By == "" {
-		t.checkFile()
+	if t.folder {
+		t.checkFiles()
 	}
 	if t.schema != nil && t.tally[Error] == before {
 		t.found(OK, "table", "", "%s, key %q%s", count(len(t.schema.Columns), "column"), t.schema.Key, t.next)

@@ -52,6 +52,9 @@ func (c *comparison) pairFields() error {
 	if len(c.rest)+len(c.report.OnlyInA)+len(c.report.OnlyInB) == 0 {
 		return fmt.Errorf("%w: --ignore leaves no field to compare", ErrUsage)
 	}
+	if len(c.rest) == 0 {
+		c.report.note("no field is on both sides, so no row was compared")
+	}
 	c.noteLetterCase()
 	return c.chooseKey(all)
 }

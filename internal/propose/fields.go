@@ -67,6 +67,9 @@ func (e *Entry) imitateField(column codec.Column, old qvd.Field, content *survey
 	case isText:
 		return field
 	case kind == survey.Text && content.Text.Text != "":
+		if text := content.Text.Text; column.Kind == codec.KindBoolean && text != "true" && text != "false" {
+			e.note("the field %q holds texts such as %.20q, and `as: text` gives true and false; spell them in a `query`", old.Name, text)
+		}
 		field.As = config.AsText
 		return field
 	}
