@@ -162,6 +162,7 @@ func (w *writer) fill(file *os.File, position output.Position, fields []qvd.Fiel
 	if err := cmp.Or(err, file.Truncate(0)); err != nil {
 		return qvd.Result{}, err
 	}
+	header.Comment = w.mapping.Comment()
 	return write(file, header)
 }
 

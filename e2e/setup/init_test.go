@@ -134,17 +134,17 @@ func TestCommentsReachTheFileWithoutANewStream(t *testing.T) {
 		file, err := qvd.Open(s.File())
 		s.Check(err)
 		defer file.Close()
-		if fields := file.Header().Fields; fields[0].Comment != want[0] || fields[1].Comment != want[1] {
+		if fields := file.Header().Fields; fields[0].Comment != want[0] || fields[1].Comment != want[1] || file.Header().Comment != want[2] {
 			t.Errorf("got %+v, want the comments %q", fields, want)
 		}
 	}
 	first := s.Once()
-	comments("", "old")
+	comments("", "old", "")
 	s.Exec(`COMMENT ON COLUMN t.v IS E'<é> &\x01'; COMMENT ON TABLE t IS 'all'; COMMENT ON COLUMN t.k IS '` + strings.Repeat("é", 1001) + "'")
 	if second := s.Once(); second.Stream != first.Stream || second.Batch != first.Batch {
 		t.Errorf("got %+v after %+v", second, first)
 	}
-	comments(strings.Repeat("é", 1000), "<é> & ")
+	comments(strings.Repeat("é", 1000), "<é> & ", "all")
 	s.SetTable("{source: null, query: 'SELECT k + 0 AS k, v AS w FROM t'}").Once()
-	comments("", "<é> & ")
+	comments("", "<é> & ", "all")
 }
