@@ -38,7 +38,7 @@ func (s *Service) Install(ctx context.Context, password string) error {
 	service, err := manager.CreateService(s.Name, program, mgr.Config{
 		DisplayName: s.Name,
 		Description: "Keeps Qlik QVD files equal to PostgreSQL tables. Its log is " + s.LogFile,
-		StartType:   mgr.StartAutomatic, DelayedAutoStart: true, ErrorControl: mgr.ErrorNormal,
+		StartType:   mgr.StartAutomatic, ErrorControl: mgr.ErrorNormal,
 		ServiceStartName: s.Account, Password: password,
 	}, s.Arguments()...)
 	if err != nil {
