@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/windows"
+	"golang.org/x/sys/windows/registry"
 	"golang.org/x/sys/windows/svc"
 	"golang.org/x/sys/windows/svc/eventlog"
 	"golang.org/x/sys/windows/svc/mgr"
@@ -91,11 +92,11 @@ func Uninstall(ctx context.Context, name string) error {
 		return explain("uninstall", name, err)
 	}
 	defer service.Close()
-	settings, err := service.Config()
+	command, err := commandOf(name)
 	if err != nil {
 		return explain("uninstall", name, err)
 	}
-	if !strings.Contains(settings.BinaryPathName, " service host --name ") {
+	if !strings.Contains(command, " service host --name ") {
 		return fmt.Errorf("service %s was not installed by qvdelta, so it stays; check --name", name)
 	}
 	err = await(ctx, service, func(state svc.State) (bool, error) {
@@ -112,6 +113,16 @@ func Uninstall(ctx context.Context, name string) error {
 	}
 	_ = eventlog.Remove(name) // there may be none
 	return nil
+}
+
+func commandOf(name string) (string, error) {
+	key, err := registry.OpenKey(registry.LOCAL_MACHINE, `SYSTEM\CurrentControlSet\Services\`+name, registry.QUERY_VALUE)
+	if err != nil {
+		return "", err
+	}
+	defer key.Close()
+	command, _, err := key.GetStringValue("ImagePath")
+	return command, err
 }
 
 func await(ctx context.Context, service *mgr.Service, reached func(svc.State) (bool, error)) error {
@@ -145,7 +156,7 @@ var fixes = map[error]string{
 func explain(action, name string, err error) error {
 	for cause, fix := range fixes {
 		if errors.Is(err, cause) {
-			return fmt.Errorf("cannot %s service %s: %w; %s", action, name, err, fix)
+			return fmt.Errorf("cannot %s service %s: %s; %s", action, name, strings.TrimSuffix(err.Error(), "."), fix)
 		}
 	}
 	return fmt.Errorf("cannot %s service %s: %w", action, name, err)
