@@ -28,8 +28,14 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
+      - uses: actions/setup-python@v6 # for the independent reader of QVD files
+        with:
+          python-version: "3.13"
       - run: go vet ./cmd/... ./internal/service
       # The packages whose tests need no PostgreSQL, no Java and no Unix signal.
       - run: >-
           go test ./codec ./qvd ./internal/compare ./internal/config ./internal/inspect ./internal/names
-          ./internal/output ./internal/segment ./internal/service ./internal/spool
+          ./internal/output ./internal/segment ./internal/service ./internal/spool ./internal/kafka ./internal/script
+        env:
+          QVDELTA_PYTHON: python
+          PYTHONUTF8: "1"
