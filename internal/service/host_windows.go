@@ -14,6 +14,8 @@ import (
 // Supported reports whether this system has Windows services.
 const Supported = true
 
+const maxLogBytes = 10 << 20
+
 // Host runs work, which returns an exit code, under the service manager and until that stops it.
 func Host(name, logFile string, work func(context.Context) int) error {
 	err := svc.Run(name, &handler{name, logFile, work})

@@ -8,8 +8,6 @@ import (
 	"runtime/debug"
 )
 
-const maxLogBytes = 10 << 20
-
 // logFile appends to a file. Once that is full, its lines go to PATH.1 and it starts again.
 type logFile struct {
 	file  *os.File
