@@ -21,8 +21,9 @@ func lifeOf(s *site, label string) {
 
 // scale compares the usual size with ten times as much.
 func scale(l *lab) {
-	for _, size := range []int{*orders, 10 * *orders} {
-		lifeOf(l.newOrders(size), fmt.Sprintf("%d rows", 5*size))
+	large, usual := l.newOrders(10**orders), l.newOrders(*orders)
+	for _, s := range []*site{usual, large} {
+		lifeOf(s, fmt.Sprintf("%d rows", 5*s.orders))
 	}
 }
 

@@ -61,7 +61,7 @@ type Options struct {
 }
 
 // Rewrite brings a table's file up to the latest checkpoint, however many batches that takes in.
-// On an error the file stays as it was. Calls for one table must not overlap.
+// On an error the files stay as they were, unless it says otherwise. Calls for one table must not overlap.
 func (c *Consumer) Rewrite(ctx context.Context, table config.Table, options Options) (report.Report, error) {
 	for attempt := 1; ; attempt++ {
 		r := &rewrite{

@@ -86,11 +86,10 @@ func (r *rewrite) look() (err error) {
 	if r.found, err = output.LookAt(r.config.Output, r.table); err != nil {
 		return err
 	}
-	if foreign := r.found.Foreign(); len(foreign) > 0 && !r.options.Adopt {
+	if err = r.refuseForeign(); err != nil {
 		r.found.Close()
-		return fmt.Errorf("%s %w; move it away, or run once with --adopt, which replaces it and keeps a backup", foreign[0].Path, foreign[0].Why)
 	}
-	return nil
+	return err
 }
 
 func (r *rewrite) chooseCheckpoint(ctx context.Context) (err error) {
@@ -106,10 +105,7 @@ func (r *rewrite) chooseCheckpoint(ctx context.Context) (err error) {
 	if err := r.applySettings(r.checkpoint.Schema); err != nil {
 		return err
 	}
-	if err := r.refuseOlder(); err != nil {
-		return err
-	}
-	return r.refuseShrinking()
+	return cmp.Or(r.refuseOtherSource(), r.refuseOlder(), r.refuseShrinking())
 }
 
 func (r *rewrite) applySettings(schema codec.Schema) (err error) {
@@ -128,21 +124,6 @@ func (r *rewrite) applySettings(schema codec.Schema) (err error) {
 	return err
 }
 
-// refuseShrinking applies max_delete.
-func (r *rewrite) refuseShrinking() error {
-	before, after := int64(r.found.Rows), r.checkpoint.Totals.Rows
-	if r.found.Position != nil {
-		before = r.found.Position.Totals.Rows
-	} else if r.split != nil {
-		return nil
-	}
-	if r.table.MaxDelete < 0 || r.options.AllowDelete || 100*float64(before-after) <= r.table.MaxDelete*float64(before) {
-		return nil
-	}
-	return fmt.Errorf("held back: the table would go from %d rows to %d, which is past max_delete (%g%%); if that is meant, run "+
-		"`qvdelta consume --once --allow-delete` for this table", before, after, r.table.MaxDelete)
-}
-
 func (r *rewrite) describeTopics(ctx context.Context) (err error) {
 	r.topics, err = r.cluster.DescribeAll(ctx, r.names)
 	if errors.Is(err, kafka.ErrNoTopic) ||
@@ -151,22 +132,6 @@ func (r *rewrite) describeTopics(ctx context.Context) (err error) {
 			r.names.Keys, r.names.State)
 	}
 	return err
-}
-
-// refuseOlder keeps a file that is ahead of its topics, as after the brokers lost records.
-func (r *rewrite) refuseOlder() error {
-	at, checkpoint := r.found.Position, r.checkpoint
-	if at == nil || r.options.Full {
-		return nil
-	}
-	if at.Stream == checkpoint.Stream && at.Batch <= checkpoint.Batch || at.Stream != checkpoint.Stream && !at.Snapshot.After(checkpoint.Snapshot) {
-		return nil
-	}
-	if err := r.found.Verify(r.found.Found); err != nil || r.found.State == output.Damaged {
-		return err
-	}
-	return fmt.Errorf("%s holds batch %d of %s, and the topics only batch %d of %s; a producer must run, or else --full puts the older data in place",
-		r.found.Path, at.Batch, at.Snapshot.Format(time.RFC3339), checkpoint.Batch, checkpoint.Snapshot.Format(time.RFC3339))
 }
 
 // nextCheckpoint moves on to a later batch, since compaction has replaced part of this one by it.

@@ -184,8 +184,12 @@ func (s *splicer) spliceLog() error {
 	if err != nil {
 		return err
 	}
-	return s.writeLog(max(log.Position.Since, last), spliced(log.File, qvd.Delta{
-		Key: []int{changelog.SequenceField}, Remove: expired, Add: s.changes.Entries(s.change.rows.Rows(), s.first),
+	entries, end := s.changes.Entries(s.change.rows.Rows(), s.first), log.Position.End
+	if entries.Len() > 0 {
+		end = s.first + int64(entries.Len()) - 1
+	}
+	return s.writeLog(max(log.Position.Since, last), end, spliced(log.File, qvd.Delta{
+		Key: []int{changelog.SequenceField}, Remove: expired, Add: entries,
 	}))
 }
 

@@ -3,6 +3,7 @@ package consumer
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -68,13 +69,14 @@ func (r *rewrite) writeAll(ctx context.Context, rows *qvd.Table) error {
 		_, err = w.writeRows(r.found.Path, fresh(rows))
 	}
 	if err == nil && r.merge != nil {
-		err = w.writeLog(w.position.Sequence, fresh(qvd.NewTable(len(r.merge.Fields))))
+		err = w.writeLog(w.position.Sequence, w.position.Sequence, fresh(qvd.NewTable(len(r.merge.Fields))))
 	}
 	if err != nil {
 		return err
 	}
 	for _, stray := range r.found.Strays {
-		if _, reused := w.manifest[filepath.Base(stray.Path)]; !reused {
+		if stray.State != output.Foreign {
+			r.log.Info("removing a file of earlier settings", "file", stray.Path)
 			w.draft.Remove(stray.Path)
 		}
 	}
@@ -97,6 +99,9 @@ func (w *writer) writeSegments(rows *qvd.Table) error {
 	if err != nil {
 		return err
 	}
+	if err := w.adoptSegments(shares); err != nil {
+		return err
+	}
 	for _, id := range slices.Sorted(maps.Keys(shares)) {
 		if _, err := w.writeRows(w.segmentPath(shares[id].Label), fresh(shares[id].Table)); err != nil {
 			return err
@@ -111,18 +116,31 @@ func (w *writer) writeSegments(rows *qvd.Table) error {
 	return nil
 }
 
-// segmentPath keeps the letter case of a file that exists.
+// adoptSegments lets a foreign file go only if a segment takes its place: it may be another table's.
+func (w *writer) adoptSegments(shares map[string]segment.Rows) error {
+	paths := map[string]string{}
+	for _, share := range shares {
+		path := w.segmentPath(share.Label)
+		paths[strings.ToLower(path)] = path
+	}
+	for _, stray := range w.found.Strays {
+		switch path := paths[strings.ToLower(stray.Path)]; {
+		case stray.State != output.Foreign || path == stray.Path:
+		case path == "":
+			return fmt.Errorf("Qlik would load %s among the segments, and none replaces it; move it away", stray.Path) //nolint:staticcheck // a name
+		default: // the letter case differs, which not every wildcard forgives
+			w.draft.Remove(stray.Path)
+		}
+	}
+	return nil
+}
+
+// segmentPath keeps the letter case of a segment that exists.
 func (w *writer) segmentPath(label string) string {
-	path := output.SegmentPath(w.config.Output, w.table.Name, label)
 	if old := w.found.Segments[segment.ID(label)]; old != nil {
 		return old.Path
 	}
-	for _, stray := range w.found.Strays {
-		if strings.EqualFold(stray.Path, path) {
-			return stray.Path
-		}
-	}
-	return path
+	return output.SegmentPath(w.config.Output, w.table.Name, label)
 }
 
 // writeRows drafts the table's one file, or a segment.
@@ -131,7 +149,11 @@ func (w *writer) writeRows(path string, write content) (result qvd.Result, err e
 		// Only writing shows which numbers have several spellings. If there are new ones, which is
 		// rare, the position must list them, and the file is written again.
 		for listed := false; !listed; listed = listSpellings(&w.position, result.Respelled) {
-			if result, err = w.fill(file, w.position, w.mapping.Fields(), write); err != nil {
+			position := w.position
+			if w.split != nil {
+				position.File = filepath.Base(path)
+			}
+			if result, err = w.fill(file, position, w.mapping.Fields(), write); err != nil {
 				return err
 			}
 		}
@@ -144,9 +166,9 @@ func (w *writer) writeRows(path string, write content) (result qvd.Result, err e
 	return result, err
 }
 
-func (w *writer) writeLog(since int64, write content) error {
+func (w *writer) writeLog(since, end int64, write content) error {
 	position := w.position
-	position.Part, position.Layout, position.Since = output.PartLog, w.merge.String(), since
+	position.Part, position.Layout, position.Since, position.End = output.PartLog, w.merge.String(), since, end
 	return w.writeOther(w.found.Log.Path, position, w.merge.Fields, write)
 }
 

@@ -148,3 +148,13 @@ func TestTopicsThatWouldLoseDataAreRefused(t *testing.T) {
 		s.Refuses(1, "T: topic "+name, c.fix)
 	}
 }
+
+func TestAnotherInstallationCannotTakeTheFile(t *testing.T) {
+	t.Parallel()
+	production, staging := rig.New(t, twoRows), rig.New(t, twoRows+", (3, 'c')")
+	production.Once()
+	staging.Set("output: "+production.Path("qvd")).Refuses(1, "comes from another database", "--full --table T")
+	production.Expect(report.None, 0)
+	staging.Run(0, "consume", "--once", "--full")
+	production.Same(staging.Query("TABLE t"), production.Rows())
+}

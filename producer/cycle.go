@@ -41,6 +41,7 @@ type cycle struct {
 }
 
 func (c *cycle) run(ctx context.Context) error {
+	glance := c.glance(ctx)
 	err := c.begin(ctx, true)
 	if c.options.Loop && !c.options.Full && (errors.Is(err, errBusy) || errors.Is(err, errLeased)) {
 		c.report.Standby, c.report.Reason = true, err.Error()
@@ -51,7 +52,7 @@ func (c *cycle) run(ctx context.Context) error {
 	}
 	fault.At(c.table.Name, "snapshot")
 
-	if err := c.fence(ctx); err != nil {
+	if err := c.fence(ctx, glance); err != nil {
 		return err
 	}
 	defer c.publisher.Close()
@@ -132,61 +133,6 @@ func lockError(relation source.Relation, err error) error {
 		return fmt.Errorf("%s or its log %w", relation.Name, source.ErrMoved)
 	}
 	return fmt.Errorf("cannot read %s: %w", relation.Name, err)
-}
-
-// fence shuts earlier producers out, then reads what they left on the topics.
-func (c *cycle) fence(ctx context.Context) (err error) {
-	// First without the fence too: another database must not even disturb the rightful producer.
-	if err := c.readCheckpoint(ctx); err != nil {
-		return err
-	}
-	if err := c.cluster.CreateTopics(ctx, c.names); err != nil {
-		return err
-	}
-	if c.publisher, err = c.cluster.Fence(ctx, c.names); err != nil {
-		return err
-	}
-	// A producer that lost the lock while it was paused has just fenced its successor, who will
-	// start again. It must go no further itself.
-	if _, err = c.conn.Exec(ctx, "SELECT"); err != nil {
-		err = fmt.Errorf("lost the table's lock: %w", err)
-	} else {
-		err = c.readTopics(ctx)
-	}
-	if err != nil {
-		c.publisher.Close()
-	}
-	return err
-}
-
-func (c *cycle) readTopics(ctx context.Context) (err error) {
-	if err := c.readCheckpoint(ctx); err != nil {
-		return err
-	}
-	if c.topics, err = c.cluster.DescribeAll(ctx, c.names); err != nil {
-		return err
-	}
-	c.lastKey, err = c.cluster.LastImpact(ctx, c.topics.Keys)
-	if c.options.Full && kafka.IsUnreadable(err) {
-		return nil
-	}
-	return err
-}
-
-func (c *cycle) readCheckpoint(ctx context.Context) (err error) {
-	c.previous, err = c.cluster.Checkpoint(ctx, c.names.Checkpoint)
-	if c.options.Full && kafka.IsUnreadable(err) {
-		return nil
-	}
-	if err != nil || c.previous == nil || c.options.Full {
-		return err
-	}
-	if theirs, ours := c.previous.Source, c.source.Identity; theirs.Cluster != ours.Cluster || theirs.Database != ours.Database {
-		return fmt.Errorf("its topics are fed by another database: %q of cluster %s, and this is %q of cluster %s; "+
-			"give this one its own kafka.prefix, or, if it replaces the other (a move, an upgrade), run once with --full",
-			theirs.Database, theirs.Cluster, ours.Database, ours.Cluster)
-	}
-	return nil
 }
 
 // publish sends the objects of a FULL or of a DELTA, and stages them in the ledger.

@@ -1,8 +1,10 @@
 package layout
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -65,6 +67,16 @@ func TestAScriptCanTellThatItMustLoadAll(t *testing.T) {
 	s.Once("--full")
 	reload(busy, false)
 	reload(busy, true)
+
+	// The folder is put back to before a change that the app has merged, and that is then undone.
+	s.SetTable("merge: {keep: 1d}").Check(os.CopyFS(s.Path("backup"), os.DirFS(s.Path("qvd"))))
+	s.Exec("INSERT INTO t VALUES (99, 1)")
+	s.Once()
+	reload(busy, true)
+	s.Check(errors.Join(os.RemoveAll(s.Path("qvd")), os.Rename(s.Path("backup"), s.Path("qvd"))))
+	s.Exec("DELETE FROM t WHERE k = 99; UPDATE t SET v = 'later' WHERE k = 2")
+	s.Expect(report.Delta, 1)
+	reload(busy, false)
 }
 
 func TestRowKeysMustBeUnique(t *testing.T) {

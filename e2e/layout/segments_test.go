@@ -101,8 +101,8 @@ func TestOtherSettingsLeaveNoStaleFile(t *testing.T) {
 	rewrites(s, report.Full, "+T.manifest +T_EMPTY +T_a%2Fb +T_north -T.changes -T_2024 -T_NULL")
 	s.Exec("UPDATE t SET v = 'NORTH' WHERE k = 3")
 	rewrites(s, report.Delta, "+T.manifest +T_north -T_a%2Fb")
-	s.SetTable("split: null")
-	rewrites(s, report.Full, "+T -T.manifest -T_EMPTY -T_north")
+	s.SetTable("split: null").Check(os.Remove(s.Path("qvd", "T.manifest.qvd")))
+	rewrites(s, report.Full, "+T -T_EMPTY -T_north")
 	s.SetTable("split: {by: v, every: day}").Refuses(1, `T: split: column "v" is of type text`)
 }
 
@@ -115,10 +115,9 @@ func TestHarmToASetIsSeenAndMended(t *testing.T) {
 	s.Exec("UPDATE t SET v = 'x' WHERE k = 3")
 	s.Once()
 	for name, harm := range map[string]func() error{
-		"is missing":              func() error { return os.Remove(march) },
-		"is damaged":              func() error { return os.Truncate(march, 0) },
-		"is not the one":          func() error { return os.WriteFile(march, []byte(older), 0o666) },
-		"T_2024-03 - Copy.qvd is": func() error { return os.WriteFile(s.Path("qvd", "T_2024-03 - Copy.qvd"), []byte(older), 0o666) },
+		"is missing":     func() error { return os.Remove(march) },
+		"is damaged":     func() error { return os.Truncate(march, 0) },
+		"is not the one": func() error { return os.WriteFile(march, []byte(older), 0o666) },
 		"checksum": func() error {
 			return os.WriteFile(march, []byte(strings.Replace(files(s)["T_2024-03"], "\x04x\x00", "\x04y\x00", 1)), 0o666)
 		},
@@ -136,16 +135,37 @@ func TestAForeignSegmentIsRefusedOrAdopted(t *testing.T) {
 	t.Parallel()
 	s := rig.New(t, lines).SetTable(monthly)
 	s.Once()
-	theirs, err := os.Create(s.Path("qvd", "t_2019.QVD"))
+	march := []byte(files(s)["T_2024-03"])
+	s.Exec("DELETE FROM t WHERE k = 3")
+	s.Once()
+	theirs, err := os.Create(s.Path("theirs"))
 	s.Check(err)
 	_, err = qvd.Write(theirs, qvd.Header{Table: "T", Creator: "Sales.qvf", Fields: []qvd.Field{{Name: "k"}}}, qvd.NewTable(1))
 	s.Check(err)
 	s.Check(theirs.Close())
-	s.Refuses(1, "t_2019.QVD was not written by qvdelta", "--adopt")
-	s.Once("--adopt")
-	if left, _ := filepath.Glob(s.Path("qvd", "t_2019*")); len(left) != 1 || !strings.HasSuffix(left[0], ".bak") {
-		t.Errorf("found %q", left)
+	foreign, err := os.ReadFile(theirs.Name())
+	s.Check(err)
+	for name, c := range map[string]struct {
+		content []byte
+		why     string
+	}{
+		"t_DETAIL.QVD":  {foreign, "was not written by qvdelta"},
+		"T_audit.qvd":   {march, "is a copy of T_2024-03.qvd"},
+		"T_2024-03.qvd": {march, "is an old segment"},
+	} {
+		s.Check(os.WriteFile(s.Path("qvd", name), c.content, 0o666))
+		s.Refuses(1, name+" "+c.why)
+		rig.Mentions(t, s.Run(1, "run", "--once", "--adopt").Stderr(), name, "none replaces it")
+		s.Check(os.Remove(s.Path("qvd", name)))
 	}
+	s.Check(os.Remove(s.Path("qvd", "T_2024-01.qvd")))
+	s.Check(os.WriteFile(s.Path("qvd", "t_2024-01.qvd"), foreign, 0o666))
+	rewrites(s, report.Full, "any", "--adopt")
+	s.Same(s.Query(allLines), read(s, "T_*.qvd"))
+	if backup, _ := os.ReadFile(s.Path("qvd", "t_2024-01.qvd.bak")); !slices.Equal(backup, foreign) {
+		t.Error("the backup is not the adopted file")
+	}
+	s.Expect(report.None, 0)
 }
 
 func TestKeysThatMeetAcrossSegmentsAreRefused(t *testing.T) {
@@ -163,8 +183,10 @@ func TestMaxDeleteHoldsARewriteBack(t *testing.T) {
 	s.Exec("DELETE FROM t WHERE k > 4")
 	s.Expect(report.Delta, 4)
 	s.Exec("TRUNCATE t")
-	s.Refuses(1, "T: held back", "from 4 rows to 0", "--allow-delete")
+	s.Refuses(1, "T: held back", "from 4 rows to 0", "--allow-delete --table T")
 	s.Run(1, "run", "--once", "--full")
+	s.SetTable("split: {by: k}").Refuses(1, "from 4 rows to 0")
+	s.SetTable("split: null")
 	s.Exec("INSERT INTO t VALUES (1), (2), (9)") // the load that emptied it has ended
 	s.Once()
 	s.Exec("DELETE FROM t WHERE k > 1")

@@ -75,7 +75,7 @@ func TestCheckGoesThroughEveryTable(t *testing.T) {
   - {name: Parts, source: t, split: {by: v}}`)
 	s.Check(os.Mkdir(s.Path("qvd"), 0o700))
 	writeQVD(s, "qvd/Old.qvd", named("k"))
-	writeQVD(s, "qvd/Parts_2024.qvd", named("k"))
+	writeQVD(s, "qvd/Parts_a.qvd", named("k"))
 	found := finds(s, 1, "error Key source", "error Field fields", "error Split split", "error Merge merge", "error Log cycle",
 		"warning Numbers precision", "warning Numbers precision", "error Numbers merge", "warning Parted index", "error Old file", "error Parts file")
 	rig.Mentions(t, found[5].Message+found[6].Message+found[8].Fix, "9007199254740993", "rounded to 0.12345678901234568", "CREATE INDEX ON public.p (k)")

@@ -146,5 +146,5 @@ func TestCommentsReachTheFileWithoutANewStream(t *testing.T) {
 	}
 	comments(strings.Repeat("é", 1000), "<é> & ", "all")
 	s.SetTable("{source: null, query: 'SELECT k + 0 AS k, v AS w FROM t'}").Once()
-	comments("", "<é> & ", "all")
+	comments("", "<é> & ", "")
 }

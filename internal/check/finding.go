@@ -4,9 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
-	"runtime"
-	"strings"
 
 	"github.com/qvdelta/qvdelta/internal/inspect"
 )
@@ -53,17 +50,4 @@ func (p Printer) Print(f Finding) {
 	if f.Fix != "" {
 		_, _ = fmt.Fprintf(p.Out, "         fix: %s\n", inspect.Escape(f.Fix))
 	}
-}
-
-var plainWord = regexp.MustCompile(`^[\pL\pN_./-]+$`)
-
-// shellWord quotes a text for a POSIX shell, or on Windows for PowerShell.
-func shellWord(text string) string {
-	switch {
-	case plainWord.MatchString(text):
-		return text
-	case runtime.GOOS == "windows":
-		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 
+	"github.com/qvdelta/qvdelta/internal/names"
 	"github.com/qvdelta/qvdelta/internal/output"
 )
 
@@ -42,7 +44,7 @@ func (c *checker) checkFolder(check, setting, folder string) bool {
 	}
 	fix := "let this user create, change and delete files there, or set `" + setting + "` to another folder"
 	if errors.Is(err, fs.ErrPermission) && runtime.GOOS != "windows" {
-		fix = fmt.Sprintf("sudo install -d -o %d %s", os.Getuid(), shellWord(folder))
+		fix = fmt.Sprintf("sudo install -d -o %d %s", os.Getuid(), names.ShellWord(folder))
 	}
 	c.add(Finding{Level: Error, Check: check, Message: fmt.Sprintf("cannot write in %s: %v", nearest, errors.Unwrap(err)), Fix: fix})
 	return false
@@ -58,8 +60,10 @@ func (t *tableCheck) checkFiles() {
 	if t.produces {
 		command = "run"
 	}
-	command = fmt.Sprintf("qvdelta %s --once --config %s --table %s", command, shellWord(t.config.Path), shellWord(t.table.Name))
+	command = fmt.Sprintf("qvdelta %s --once --config %s --table %s", command, names.ShellWord(t.config.Path), names.ShellWord(t.table.Name))
 	switch foreign := found.Foreign(); {
+	case len(foreign) > 0 && slices.Contains(found.Strays, foreign[0]):
+		t.found(Error, "file", command+" --adopt", "%s %v; move it away, unless a segment of that name is to replace it", foreign[0].Path, foreign[0].Why)
 	case len(foreign) > 0:
 		t.found(Error, "file", command+" --adopt", "%s %v, so it is replaced only if adopted, which keeps a backup", foreign[0].Path, foreign[0].Why)
 	case found.State == output.Damaged:

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -24,6 +25,7 @@ import (
 )
 
 const (
+	database = "qvdelta_demo"
 	table    = "COMMANDES_DETAIL"
 	settings = `tables:
   - name: COMMANDES_DETAIL
@@ -57,6 +59,11 @@ func Run(ctx context.Context, out io.Writer, folder string, asJSON bool) (err er
 	if asJSON {
 		d.story = io.Discard
 	}
+	for _, path := range []string{d.path, output.Path(filepath.Join(folder, kitFolder), kitTable)} {
+		if err := removeEarlier(path); err != nil {
+			return err
+		}
+	}
 	d.say("Starting a throwaway PostgreSQL…")
 	server, err := localpg.Start(ctx, localpg.Options{})
 	if err != nil {
@@ -71,13 +78,33 @@ func Run(ctx context.Context, out io.Writer, folder string, asJSON bool) (err er
 	if d.config, err = config.Parse([]byte(settings), filepath.Join(scratch, "qvdelta.yaml"), 0); err != nil {
 		return err
 	}
-	d.config.Database, d.config.Output = server.URL(localpg.Superuser, localpg.Superuser), folder
-	conn, err := postgres.Connect(ctx, d.config.Database)
+	d.config.Database, d.config.Output = server.URL(database, localpg.Superuser), folder
+	conn, err := postgres.Connect(ctx, server.URL(localpg.Superuser, localpg.Superuser))
+	if err != nil {
+		return err
+	}
+	_, err = conn.Exec(ctx, "CREATE DATABASE "+database)
+	if postgres.Close(conn); err == nil {
+		conn, err = postgres.Connect(ctx, d.config.Database)
+	}
 	if err != nil {
 		return err
 	}
 	defer postgres.Close(conn)
 	return d.tell(ctx, conn)
+}
+
+// removeEarlier removes the file of an earlier demo, whose database was another. Any other file
+// stays, and is refused.
+func removeEarlier(path string) error {
+	found, err := output.Look(path)
+	if err != nil {
+		return err
+	}
+	if found.Close(); found.State == output.Ours && strings.HasSuffix(found.Position.Source, "/"+database) {
+		return os.Remove(path)
+	}
+	return nil
 }
 
 func (d *demo) tell(ctx context.Context, conn *pgx.Conn) error {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -168,12 +170,11 @@ func (c *Cluster) createCommands(roles []role) string {
 
 // DescribeAll describes a table's three topics.
 func (c *Cluster) DescribeAll(ctx context.Context, names codec.Topics) (topics Topics, err error) {
-	if topics.Checkpoint, err = c.Describe(ctx, names.Checkpoint); err != nil {
-		return topics, err
-	}
-	if topics.Keys, err = c.Describe(ctx, names.Keys); err != nil {
-		return topics, err
-	}
-	topics.State, err = c.Describe(ctx, names.State)
-	return topics, err
+	var wait sync.WaitGroup
+	var keysErr, stateErr error
+	wait.Go(func() { topics.Keys, keysErr = c.Describe(ctx, names.Keys) })
+	wait.Go(func() { topics.State, stateErr = c.Describe(ctx, names.State) })
+	topics.Checkpoint, err = c.Describe(ctx, names.Checkpoint)
+	wait.Wait()
+	return topics, cmp.Or(err, keysErr, stateErr)
 }

@@ -19,6 +19,9 @@ import (
 // installPatience is how long a rename is tried again. Windows refuses it while Qlik reads the file.
 const installPatience = 2 * time.Minute
 
+// halfwayPatience is the same once some files of a set are replaced, when giving up costs a FULL.
+const halfwayPatience = 30 * time.Minute
+
 const draftSuffix = ".tmp"
 
 // ErrOvertaken is returned when the file changed after it was looked at: the draft may be older.
@@ -94,10 +97,15 @@ func (d *Draft) Install(ctx context.Context, waiting func(error)) (backups []str
 		}
 		backups = append(backups, backup)
 	}
-	deadline := time.Now().Add(installPatience)
+	start, steps := time.Now(), len(d.steps)
+	defer func() {
+		if err != nil && 0 < len(d.steps) && len(d.steps) < steps {
+			err = fmt.Errorf("%w; some of the table's files were replaced and others not, which the next rewrite mends", err)
+		}
+	}()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		again, err := d.attempt()
-		if !again || time.Now().After(deadline) {
+		if waited := time.Since(start); !again || waited > halfwayPatience || waited > installPatience && len(d.steps) == steps {
 			return backups, explain(d.set.Path, err)
 		}
 		if waiting != nil && pause == time.Second {

@@ -135,6 +135,16 @@ func (f *Found) Verify() error {
 	return explain(f.Path, err)
 }
 
+// disown makes a file of ours Foreign, unless it only seems so because it is damaged.
+func (f *Found) disown(why string) error {
+	defer f.Close()
+	err := f.Verify()
+	if f.State == Ours {
+		f.State, f.Why, f.Position = Foreign, errors.New(why), nil
+	}
+	return err
+}
+
 // Reopen opens a file of ours again, or returns ErrOvertaken if it is no longer the one that was found.
 func (f *Found) Reopen() error {
 	now, err := look(f.Path, f.receipt)

@@ -1,7 +1,6 @@
 package output
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,8 +42,7 @@ func (s *Set) readManifest() (Manifest, error) {
 		return nil, err
 	}
 	if s.Position.Part != PartManifest || len(s.File.Header().Fields) < len(ManifestFields) {
-		s.State, s.Why, s.Position = Foreign, errors.New("is not a manifest"), nil
-		return nil, nil
+		return nil, s.disown("is not a manifest")
 	}
 	m := Manifest{}
 	for row, err := range s.File.Rows() {

@@ -41,13 +41,21 @@ type Position struct {
 	Spellings     [][2]float64 `json:"spellings,omitempty"`
 	ManySpellings bool         `json:"many_spellings,omitempty"`
 
+	// Source and Topic, the id of the keys topic, say where the rows come from.
+	Source string `json:"source,omitempty"`
+	Topic  string `json:"topic,omitempty"`
+
 	// Part says what a file is to its table. It is empty for a table's one file.
 	Part string `json:"part,omitempty"`
+	// File is a segment's name, by which a copy of it is known for one.
+	File string `json:"file,omitempty"`
 	// Layout stands for the split setting in segments and their manifest, and for the row key in a log.
 	Layout string `json:"layout,omitempty"`
-	// Sequence is where the table's change log ends. A log holds every change after Since.
+	// Sequence is at or past the end of the table's change log.
 	Sequence int64 `json:"sequence,omitempty"`
-	Since    int64 `json:"since,omitempty"`
+	// A log holds every change after Since. End is its last entry, or else Since.
+	Since int64 `json:"since,omitempty"`
+	End   int64 `json:"end,omitempty"`
 }
 
 // The values of Position.Part.
@@ -62,6 +70,7 @@ func PositionAt(checkpoint *codec.Checkpoint, settings string) Position {
 	return Position{
 		Version: positionVersion, Stream: checkpoint.Stream, Batch: checkpoint.Batch, Snapshot: checkpoint.Snapshot,
 		Keys: checkpoint.Keys.End[0], State: checkpoint.State.End, Settings: settings, Totals: checkpoint.Totals,
+		Source: checkpoint.Source.Cluster + "/" + checkpoint.Source.Database, Topic: checkpoint.Keys.TopicID,
 	}
 }
 
@@ -69,7 +78,7 @@ func PositionAt(checkpoint *codec.Checkpoint, settings string) Position {
 func (p Position) Header(table string, fields []qvd.Field) (qvd.Header, error) {
 	text, err := json.Marshal(p)
 	if p.Part == PartLog { // the table's name is the one free text that a Qlik script reads with a plain function
-		table = fmt.Sprintf("%s/%d/%d", table, p.Since, p.Sequence)
+		table = fmt.Sprintf("%s/%d/%d", table, p.Since, p.End)
 	}
 	return qvd.Header{
 		Table: table, Creator: creator, Fields: fields,

@@ -2,12 +2,9 @@ package output
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/qvdelta/qvdelta/internal/config"
@@ -88,8 +85,10 @@ func (s *Set) lookAtPart(path, part, receipt string) (*Found, error) {
 		return f, err
 	}
 	if f.Position.Part != part || part != PartLog && f.File.Header().Table != s.table {
-		f.State, f.Why, f.Position = Foreign, errors.New("belongs to another table"), nil
-		f.Close()
+		return f, f.disown("belongs to another table")
+	}
+	if part == PartSegment && f.Position.File != filepath.Base(path) {
+		return f, f.disown("is a copy of " + f.Position.File)
 	}
 	return f, nil
 }
@@ -132,7 +131,11 @@ func (s *Set) lookAtSegments() error {
 	}
 	err = s.eachSegment(receipt, func(label string, f *Found) {
 		name := filepath.Base(f.Path)
-		if entry, ok := listed[name]; f.State == Damaged {
+		entry, ok := listed[name]
+		if !ok && f.State == Ours && s.State == Ours && f.Position.Snapshot.Before(s.Position.Snapshot) { // no crash leaves that
+			f.State, f.Why, f.Position = Foreign, errors.New("is an old segment that was put back"), nil
+		}
+		if f.State == Damaged {
 			s.flaw(f, "is "+f.Why.Error())
 		} else if !ok || !s.goesWith(f, entry.Batch) || f.Position.Layout != s.Position.Layout || f.Rows != entry.Rows {
 			s.flaw(f, "is not the one that the manifest lists")
@@ -186,7 +189,7 @@ func (s *Set) lookForStrays(table config.Table) error {
 			continue
 		}
 		f, err := s.lookAtPart(path, part, "")
-		if err == nil && part == PartManifest && f.State == Ours { // it goes last, since it leads to them
+		if err == nil && part == PartManifest && (f.State == Ours || exists(beside(path, ".receipt"))) { // the table was once split
 			err = s.eachSegment(func(string) string { return "" }, stray)
 		}
 		if err != nil {
@@ -197,68 +200,7 @@ func (s *Set) lookForStrays(table config.Table) error {
 	return nil
 }
 
-// SegmentIDs lists the segments, in the order of their names.
-func (s *Set) SegmentIDs() []string { return slices.Sorted(maps.Keys(s.Segments)) }
-
-// Data lists the files that hold the table's rows.
-func (s *Set) Data() (files []*Found) {
-	if s.Segments == nil {
-		return []*Found{s.Found}
-	}
-	for _, id := range s.SegmentIDs() {
-		files = append(files, s.Segments[id])
-	}
-	return files
-}
-
-// members lists those, the manifest and the log.
-func (s *Set) members() []*Found {
-	all := s.Data()
-	if s.Segments != nil {
-		all = append(all, s.Found)
-	}
-	if s.Log != nil {
-		all = append(all, s.Log)
-	}
-	return all
-}
-
-// Foreign lists the files in the way that qvdelta did not write.
-func (s *Set) Foreign() []*Found {
-	return slices.DeleteFunc(append(s.members(), s.Strays...), func(f *Found) bool { return f.State != Foreign })
-}
-
-// Verify reads some files of the set whole, or else all. A wrong checksum makes the head Damaged,
-// or sets Flaw.
-func (s *Set) Verify(some ...*Found) error {
-	if some == nil {
-		some = s.members()
-	}
-	for _, f := range some {
-		if err := f.Verify(); err != nil {
-			return err
-		}
-		if f.State == Damaged {
-			s.flaw(f, "is "+f.Why.Error())
-		}
-	}
-	return nil
-}
-
-// Stamp changes when any file is touched.
-func (s *Set) Stamp() string {
-	var stamp []byte
-	for _, f := range s.members() {
-		if f.Info != nil {
-			stamp = fmt.Appendln(stamp, f.Info.Size(), f.Info.ModTime().UnixNano())
-		}
-	}
-	return string(stamp)
-}
-
-// Close releases the files. It may be called again.
-func (s *Set) Close() {
-	for _, f := range s.members() {
-		f.Close()
-	}
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

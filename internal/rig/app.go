@@ -37,8 +37,12 @@ func (a *App) Reload() (merged bool, err error) {
 	if _, err := fmt.Sscanf(span, "%d/%d", &since, &end); err != nil || end > 99_999_999_999_999 {
 		return false, fmt.Errorf("the log's table name %q has no span of 14 digits", log.Header().Table)
 	}
-	if merged = since <= a.last && a.last <= end; merged {
-		err = a.merge(log)
+	entries, err := appendRows(nil, log)
+	if err != nil {
+		return false, err
+	}
+	if merged = a.last == since || slices.ContainsFunc(entries, func(entry []any) bool { return entry[1] == float64(a.last) }); merged {
+		err = a.merge(entries)
 	} else {
 		err = a.load()
 	}
@@ -48,8 +52,7 @@ func (a *App) Reload() (merged bool, err error) {
 	return merged, err
 }
 
-func (a *App) merge(log *qvd.File) error {
-	entries, err := appendRows(nil, log)
+func (a *App) merge(entries [][]any) error {
 	previous := 0.0
 	for _, entry := range entries {
 		operation, sequence, row := entry[0], entry[1].(float64), entry[2:]
@@ -66,7 +69,7 @@ func (a *App) merge(log *qvd.File) error {
 			return fmt.Errorf("the operation %v is unknown", operation)
 		}
 	}
-	return err
+	return nil
 }
 
 func (a *App) load() error {

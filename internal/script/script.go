@@ -56,7 +56,7 @@ func Parts(cfg *config.Config, folder string) ([]Part, error) {
 		folder += "/"
 	}
 	in := func(path string) string { return folder + filepath.Base(path) }
-	partial := slices.ContainsFunc(cfg.Tables, func(t config.Table) bool { return t.Merge.RowKey != nil })
+	partial := cfg.Narrowed || slices.ContainsFunc(cfg.Tables, func(t config.Table) bool { return t.Merge.RowKey != nil })
 	var parts []Part
 	for _, t := range cfg.Tables {
 		data := table{Name: t.Name, Files: in(output.Path("", t.Name)), Partial: partial}

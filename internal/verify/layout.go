@@ -65,7 +65,7 @@ func (c *check) judgeLog(ctx context.Context) error {
 			return err
 		}
 		sequence := int64(entry[changelog.SequenceField].Number)
-		if sequence <= last || sequence > log.Position.Sequence {
+		if sequence <= last || sequence > log.Position.End {
 			c.report.File.note(Wrong, fmt.Sprintf("sequence %d of the change log is out of order", sequence))
 			return nil
 		}

@@ -1,0 +1,86 @@
+package output
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// HeldRows is how many rows the table has in the folder, in this layout or an earlier one.
+func (s *Set) HeldRows() (rows int64) {
+	if s.State == Ours {
+		return s.Position.Totals.Rows
+	}
+	for _, f := range append(s.Data(), s.Strays...) {
+		if f.Position == nil || f.Position.Part == "" || f.Position.Part == PartSegment {
+			rows += int64(f.Rows)
+		}
+	}
+	return rows
+}
+
+// SegmentIDs lists the segments, in the order of their names.
+func (s *Set) SegmentIDs() []string { return slices.Sorted(maps.Keys(s.Segments)) }
+
+// Data lists the files that hold the table's rows.
+func (s *Set) Data() (files []*Found) {
+	if s.Segments == nil {
+		return []*Found{s.Found}
+	}
+	for _, id := range s.SegmentIDs() {
+		files = append(files, s.Segments[id])
+	}
+	return files
+}
+
+// members lists those, the manifest and the log.
+func (s *Set) members() []*Found {
+	all := s.Data()
+	if s.Segments != nil {
+		all = append(all, s.Found)
+	}
+	if s.Log != nil {
+		all = append(all, s.Log)
+	}
+	return all
+}
+
+// Foreign lists the files in the way that qvdelta did not write.
+func (s *Set) Foreign() []*Found {
+	return slices.DeleteFunc(append(s.members(), s.Strays...), func(f *Found) bool { return f.State != Foreign })
+}
+
+// Verify reads some files of the set whole, or else all. A wrong checksum makes the head Damaged,
+// or sets Flaw.
+func (s *Set) Verify(some ...*Found) error {
+	if some == nil {
+		some = s.members()
+	}
+	for _, f := range some {
+		if err := f.Verify(); err != nil {
+			return err
+		}
+		if f.State == Damaged {
+			s.flaw(f, "is "+f.Why.Error())
+		}
+	}
+	return nil
+}
+
+// Stamp changes when any file is touched.
+func (s *Set) Stamp() string {
+	var stamp []byte
+	for _, f := range s.members() {
+		if f.Info != nil {
+			stamp = fmt.Appendln(stamp, f.Info.Size(), f.Info.ModTime().UnixNano())
+		}
+	}
+	return string(stamp)
+}
+
+// Close releases the files. It may be called again.
+func (s *Set) Close() {
+	for _, f := range s.members() {
+		f.Close()
+	}
+}
