@@ -85,7 +85,7 @@ func (b *Broker) stopHosting() error {
 	err := errors.Join(b.folder.remove(endpointFile), b.folder.distrust())
 	open, listErr := b.server.freeze()
 	b.server.cluster.Close()
-	if err := errors.Join(err, listErr, b.server.log.failure()); err != nil {
+	if err := errors.Join(err, listErr, b.server.log.failure(), finishRenames(b.folder.path(dataDir))); err != nil {
 		return fmt.Errorf("%w; the next start will empty the folder and publish a FULL", err)
 	}
 	if open > 0 {

@@ -65,6 +65,11 @@ func startServer(dir string, log *slog.Logger) (*server, error) {
 		kfake.Superuser("SCRAM-SHA-256", saslUser, s.endpoint.Secret),
 		kfake.WithLogger(s.log),
 	)
+	if onlyRefusedRenames(err) { // the folder was new, and now has all its files
+		if err = finishRenames(dir); err == nil {
+			return startServer(dir, log)
+		}
+	}
 	if err == nil {
 		if err = s.log.failure(); err != nil {
 			s.cluster.Close()
@@ -136,6 +141,11 @@ type serverLog struct {
 func (l *serverLog) Logf(level kfake.LogLevel, format string, args ...any) {
 	if level > kfake.LogLevelWarn {
 		return
+	}
+	for _, arg := range args {
+		if err, ok := arg.(error); ok && onlyRefusedRenames(err) {
+			return
+		}
 	}
 	message := fmt.Sprintf(format, args...)
 	aboutFiles := strings.HasPrefix(format, "persist") || strings.HasPrefix(format, "delete topic")
