@@ -84,6 +84,9 @@ type Table struct {
 	Split        Split
 	Merge        Merge
 	MaxDelete    float64 // the share of its rows, in percent, that a file may lose at once; negative: any
+
+	MaxAge     time.Duration // past which the table is stale; 0: see Config.MaxAge
+	AfterWrite []Trigger
 }
 
 // Split writes a table as segments, if By is set.

@@ -148,6 +148,10 @@ func sharedKeys(t *Table) []key {
 			doc: "How often the consumer brings a file up to date."},
 		{name: "timezone", value: timezone(&t.Timezone), preset: "UTC",
 			doc: "IANA time zone in which timestamptz values are shown."},
+		{name: "max_age", value: durationOrAuto(&t.MaxAge), preset: "auto",
+			doc: "Age past which a table counts as stale. `auto` is twice produce_every and rewrite_every together, plus takeover_after."},
+		{name: "after_write", value: triggers(&t.AfterWrite), only: NeedOutput,
+			doc: "What to start once a file is in place: one trigger or a list. Tables with the same trigger share it."},
 	}
 }
 

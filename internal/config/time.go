@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ func durationSchema() object { return object{"type": "string", "pattern": wholeD
 
 func duration(into *time.Duration, least time.Duration) value {
 	return scalar(orVariable(durationSchema()), func(n node, text string) *Error {
-		total, ok := parseDuration(text)
+		total, ok := ParseDuration(text)
 		if !ok {
 			return n.invalid("a duration of at most 100 years", "give a number and a unit (ms, s, m, h or d), such as 30s or 1h30m")
 		}
@@ -44,7 +45,25 @@ func durationOrOff(into *time.Duration) value {
 	})
 }
 
-func parseDuration(text string) (time.Duration, bool) {
+func durationOrAuto(into *time.Duration) value {
+	return scalar(orVariable(durationSchema(), object{"enum": []any{"auto"}}), func(n node, text string) *Error {
+		if strings.EqualFold(text, "auto") {
+			*into = 0
+			return nil
+		}
+		return duration(into, time.Millisecond).read(n)
+	})
+}
+
+// MaxAge returns the age past which a table is stale. Unless it is set, it allows for one missed
+// cycle, one missed rewrite and a takeover.
+func (c *Config) MaxAge(t Table) time.Duration {
+	const most = maxDuration / 4 // so that the sum cannot overflow
+	return cmp.Or(t.MaxAge, 2*min(t.ProduceEvery+t.RewriteEvery, most)+c.TakeoverAfter)
+}
+
+// ParseDuration reads a duration as the configuration spells it.
+func ParseDuration(text string) (time.Duration, bool) {
 	// Units may be capitals, but for a lone M, which could mean months.
 	text = strings.NewReplacer("MS", "ms", "S", "s", "H", "h", "D", "d").Replace(strings.TrimSpace(text))
 	if !wholeDuration.MatchString(text) {

@@ -1,0 +1,152 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The values of Trigger.Kind, which are also the keys that choose them.
+const (
+	TriggerCommand   = "command"
+	TriggerWebhook   = "webhook"
+	TriggerQlikSense = "qlik_sense"
+	TriggerQlikCloud = "qlik_cloud"
+)
+
+// Trigger is one entry of after_write. Only the settings of its Kind have a meaning.
+type Trigger struct {
+	// Name differs from those of the table's other triggers. What is owed is recorded under it, so
+	// that it outlasts a correction of the settings.
+	Name string
+	Kind string
+
+	Gather, MaxDelay, MinInterval, Timeout time.Duration
+
+	Command   Command
+	Webhook   Webhook
+	QlikSense QlikSense
+	QlikCloud QlikCloud
+}
+
+// Command is a program and its arguments.
+type Command struct {
+	Args      []Secret
+	Variables []Secret // what ${…} put into them
+}
+
+// Webhook is an address that receives the facts as JSON.
+type Webhook struct {
+	URL     Secret
+	Headers map[string]Secret
+	CA      string
+}
+
+// QlikSense is a task of Qlik Sense Enterprise on Windows.
+type QlikSense struct {
+	URL  string // of the repository service
+	Task string // its id or name
+	User string // DIRECTORY\user
+	TLS  TLS
+}
+
+// QlikCloud is an app of a Qlik Cloud tenant.
+type QlikCloud struct {
+	URL     string
+	App     string
+	APIKey  Secret
+	Partial bool
+	CA      string
+}
+
+func triggerKeys(t *Trigger) []key {
+	return []key{
+		{name: TriggerCommand, value: command(&t.Command), doc: "Program and arguments, as a list. No shell reads them."},
+		{name: TriggerWebhook, value: webhookSection(&t.Webhook), doc: "Address that receives a POST, or a block with `url`."},
+		{name: TriggerQlikSense, value: section(qlikSenseKeys(&t.QlikSense), nil), doc: "Task to start through Qlik Sense's repository API."},
+		{name: TriggerQlikCloud, value: qlikCloudSection(&t.QlikCloud), doc: "App to reload in Qlik Cloud."},
+		{name: "name", value: text(&t.Name), doc: "Name in logs, status and metrics. Default: the kind."},
+		{name: "gather", value: duration(&t.Gather, 0), preset: "2s", doc: "How long after a write to wait for other tables."},
+		{name: "max_delay", value: duration(&t.MaxDelay, 0), preset: "1m", doc: "Longest wait for other tables."},
+		{name: "min_interval", value: duration(&t.MinInterval, 0), preset: "0s", doc: "Least time between two successful triggers of one process."},
+		{name: "timeout", value: duration(&t.Timeout, time.Millisecond), preset: "5m", doc: "How long one attempt may take."},
+	}
+}
+
+func webhookKeys(w *Webhook) []key {
+	return []key{
+		{name: "url", value: address(&w.URL, "http", "https"), required: true, doc: "Address, best given as ${A_VARIABLE} if it holds a token."},
+		{name: "headers", value: headers(&w.Headers), doc: "HTTP headers to send, by name."},
+		{name: "ca", value: path(&w.CA), doc: "PEM file of the authorities to trust. Default: the system's."},
+	}
+}
+
+func qlikSenseKeys(q *QlikSense) []key {
+	return []key{
+		{name: "url", value: address(&q.URL, "https"), required: true, doc: "Address of the repository service, such as https://qlik.example.com:4242."},
+		{name: "task", value: text(&q.Task), required: true, doc: "Id or name of the task."},
+		{name: "cert", value: path(&q.TLS.Cert), required: true, doc: "client.pem, as exported from the management console."},
+		{name: "key", value: path(&q.TLS.Key), required: true, doc: "client_key.pem, from the same export."},
+		{name: "ca", value: path(&q.TLS.CA), doc: "root.pem, from the same export. Default: the system's authorities."},
+		{name: "server_name", value: text(&q.TLS.ServerName), doc: "Name expected in the server's certificate. Default: the host of `url`."},
+		{name: "user", value: qlikUser(&q.User), preset: `INTERNAL\sa_api`, doc: `User who starts the task, as DIRECTORY\user.`},
+	}
+}
+
+func qlikCloudKeys(q *QlikCloud) []key {
+	return []key{
+		{name: "url", value: address(&q.URL, "https"), required: true, doc: "Address of the tenant, such as https://acme.eu.qlikcloud.com."},
+		{name: "app", value: text(&q.App), required: true, doc: "Id of the app."},
+		{name: "api_key", value: hidden(text(&q.APIKey)), doc: "API key, best given as ${A_VARIABLE}."},
+		{name: "api_key_file", value: hidden(localFile(secretFile(&q.APIKey))), doc: "File that holds the API key."},
+		{name: "partial", value: boolean(&q.Partial), preset: "false", doc: "Ask for a partial reload."},
+		{name: "ca", value: path(&q.CA), doc: "PEM file of the authorities to trust. Default: the system's."},
+	}
+}
+
+// triggers replaces what a table inherits. An empty list, or off, leaves it none.
+func triggers(into *[]Trigger) value {
+	entry := sectionSchema(triggerKeys(new(Trigger)))
+	schema := object{"anyOf": []object{entry, {"type": "array", "items": entry}, {"enum": []any{"off", false}}}}
+	return value{schema: schema, read: func(n node) *Error {
+		if *into = nil; n.Kind == yaml.ScalarNode && isOff(n.Value) {
+			return nil
+		}
+		for _, item := range n.items() {
+			var t Trigger
+			block := section(triggerKeys(&t), func(n node, found given) *Error { return t.check(n, found, *into) })
+			if err := block.preset(item); err != nil {
+				return err
+			}
+			if err := block.read(item); err != nil {
+				return err
+			}
+			*into = append(*into, t)
+		}
+		return nil
+	}}
+}
+
+func (t *Trigger) check(n node, found given, earlier []Trigger) *Error {
+	kinds := slices.DeleteFunc([]string{TriggerCommand, TriggerWebhook, TriggerQlikSense, TriggerQlikCloud},
+		func(kind string) bool { return !found.has(kind) })
+	if len(kinds) != 1 {
+		return n.fail("a trigger needs exactly one of `command`, `webhook`, `qlik_sense` and `qlik_cloud`", "for several, write a list, and start each with `- `")
+	}
+	t.Kind = kinds[0]
+	taken := func() bool {
+		return slices.ContainsFunc(earlier, func(other Trigger) bool { return other.Name == t.Name })
+	}
+	if t.Name == "" {
+		t.Name = t.Kind
+		for number := 2; taken(); number++ {
+			t.Name = fmt.Sprintf("%s-%d", t.Kind, number)
+		}
+	}
+	if taken() {
+		return n.fail(fmt.Sprintf("two triggers are named %q", t.Name), "rename one")
+	}
+	return nil
+}
