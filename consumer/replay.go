@@ -10,6 +10,7 @@ import (
 	"github.com/qvdelta/qvdelta/codec"
 	"github.com/qvdelta/qvdelta/internal/fault"
 	"github.com/qvdelta/qvdelta/internal/mapping"
+	"github.com/qvdelta/qvdelta/internal/progress"
 	"github.com/qvdelta/qvdelta/qvd"
 )
 
@@ -17,6 +18,7 @@ import (
 type replay struct {
 	mapping *mapping.Mapping
 	rows    *builder
+	bar     *progress.Bar
 	added   uint32 // rows
 	stale   []object
 	totals  codec.Totals
@@ -36,6 +38,8 @@ type object struct {
 func (r *rewrite) full(ctx context.Context) error {
 	p := &replay{mapping: r.mapping, rows: newBuilder(r.mapping.Clone())}
 	defer p.rows.stop()
+	p.bar = progress.Start(ctx, r.table.Name, "replay", func() int64 { return r.checkpoint.Totals.Rows })
+	defer p.bar.End()
 	if r.mapping.KeysMayCollide() {
 		p.keys = map[xxh3.Uint128]string{}
 	}
@@ -96,6 +100,7 @@ func (p *replay) add(partition int, state *codec.State) error {
 	objects[id] = object{first: p.added, rows: uint32(len(state.Rows)), digest: state.Digest}
 	p.added += uint32(len(state.Rows))
 	p.totals.Add(int64(len(state.Rows)), state.Digest)
+	p.bar.Set(p.totals.Rows)
 	if p.keys != nil {
 		p.keys[id] = string(state.Key)
 	}

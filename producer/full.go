@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/qvdelta/qvdelta/codec"
+	"github.com/qvdelta/qvdelta/internal/progress"
 	"github.com/qvdelta/qvdelta/internal/spool"
 )
 
@@ -16,7 +17,8 @@ func (b *batch) publishAll(ctx context.Context) error {
 	if err := b.publisher.Send(b.impact(nil, codec.OpFull, 0)); err != nil {
 		return err
 	}
-	all := &everyObject{batch: b, gatherer: gatherer{b.newState()}}
+	all := &everyObject{batch: b, gatherer: gatherer{b.newState()}, bar: b.startBar(ctx)}
+	defer all.bar.End()
 	defer all.entries.spool.Close()
 	if err := b.source.ReadAll(ctx, all); err != nil {
 		return err
@@ -49,6 +51,7 @@ type everyObject struct {
 	gatherer
 	batch   *batch
 	entries inserts
+	bar     *progress.Bar
 }
 
 func (v *everyObject) End(key []byte, probe int64) (err error) {
@@ -59,6 +62,7 @@ func (v *everyObject) End(key []byte, probe int64) (err error) {
 	}
 	v.state.Reset()
 	v.batch.ledger.count(entry{}, e)
+	v.bar.Set(v.batch.ledger.head.Totals.Rows)
 	return v.entries.add(key, e)
 }
 

@@ -1,10 +1,15 @@
 package main
 
 import (
+	"fmt"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/qvdelta/qvdelta/consumer"
 	"github.com/qvdelta/qvdelta/internal/config"
+	"github.com/qvdelta/qvdelta/internal/monitor"
+	"github.com/qvdelta/qvdelta/internal/progress"
 	"github.com/qvdelta/qvdelta/internal/runner"
 	"github.com/qvdelta/qvdelta/producer"
 )
@@ -39,11 +44,14 @@ by a broker inside this process, under the data folder.`,
 type runFlags struct {
 	once, full, adopt, allowDelete bool
 	tables                         []string
+	listen                         string
 }
 
 func (f *runFlags) register(cmd *cobra.Command, full string) {
 	cmd.Flags().BoolVar(&f.once, "once", false, "do each table once, and end")
 	cmd.Flags().BoolVar(&f.full, "full", false, "start with a FULL: "+full)
+	cmd.Flags().StringVar(&f.listen, "listen", "", "serve the metrics and the status page on this `ADDRESS`, or off, instead of the listen setting")
+	cmd.MarkFlagsMutuallyExclusive("once", "listen")
 	tableFlag(cmd, &f.tables)
 }
 
@@ -60,6 +68,23 @@ func (f *runFlags) run(cmd *cobra.Command, g *globals, need config.Need, r runne
 	if r.Config, err = g.load(need, f.tables); err != nil {
 		return err
 	}
-	r.Log = g.log
-	return r.Run(cmd.Context(), f.once, &runner.Printer{Out: cmd.OutOrStdout(), Errors: cmd.ErrOrStderr(), JSON: g.json})
+	address, ok := r.Config.Listen, true
+	if f.listen != "" {
+		if address, ok = config.ParseListen(f.listen); !ok {
+			return usageError(fmt.Errorf("--listen is %q; %s", f.listen, config.ListenFix))
+		}
+	}
+	var bars *progress.Display
+	if g.logFormat == "text" {
+		bars = progress.On(os.Stderr)
+	}
+	if r.Log = bars.Logger(g.log); address != "" && !f.once {
+		stop, err := monitor.New(&r, buildVersion()).Listen(address, r.Log)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	printer := &runner.Printer{Out: bars.Writer(cmd.OutOrStdout()), Errors: bars.Writer(cmd.ErrOrStderr()), JSON: g.json}
+	return r.Run(bars.Into(cmd.Context()), f.once, printer)
 }

@@ -17,6 +17,8 @@ import (
 // Loop runs cycles and rewrites at their intervals until ctx ends. It fails only if the brokers
 // cannot be reached at the start: later failures are events, and the work is tried again.
 func (r *Runner) Loop(ctx context.Context) error {
+	r.prepare()
+	defer r.serveTriggers(ctx)()
 	// The options hold for each table until they have served once.
 	pending := map[string]*firstTime{}
 	for _, table := range r.Config.Tables {
@@ -51,6 +53,7 @@ type firstTime struct {
 func (s *session) loop(ctx context.Context, pending map[string]*firstTime) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	s.Watcher.Connected(ctx, s.brokers.Cluster)
 	var wait sync.WaitGroup
 	// A table's first rewrite waits for its first cycle, or it would be a whole interval behind.
 	cycled := map[string]chan struct{}{}
@@ -74,6 +77,8 @@ func (s *session) loop(ctx context.Context, pending map[string]*firstTime) (err 
 		wait.Go(func() {
 			defer stop()
 			err = s.consumer.Serve(ctx, func(ctx context.Context, table config.Table, commit func()) {
+				s.hold(table.Name, true)
+				defer s.hold(table.Name, false)
 				select {
 				case <-cycled[table.Name]:
 					s.keepWriting(ctx, table, &pending[table.Name].consume, commit)
@@ -81,6 +86,7 @@ func (s *session) loop(ctx context.Context, pending map[string]*firstTime) (err 
 				}
 			}, func(err error) { s.Log.Error(err.Error()) })
 		})
+		wait.Go(func() { s.dropOutdated(ctx) })
 	}
 	if s.Consume != nil && s.Produce == nil {
 		wait.Go(func() { s.watchUnpublished(ctx) })
@@ -125,11 +131,15 @@ func (s *session) keepWriting(ctx context.Context, table config.Table, options *
 // watchUnpublished tells of tables without a keys topic: the group assigns them to no one, so no
 // rewrite would fail for them.
 func (s *session) watchUnpublished(ctx context.Context) {
-	for {
+	for told := map[string]bool{}; ; {
 		for _, table := range s.Config.Tables {
-			if _, err := s.brokers.Describe(ctx, codec.TopicsOf(s.Config.Kafka.Prefix, table.Name).Keys); err != nil && ctx.Err() == nil && s.Observe != nil {
+			_, err := s.brokers.Describe(ctx, codec.TopicsOf(s.Config.Kafka.Prefix, table.Name).Keys)
+			if held, _ := s.held.Load(table.Name); err == nil && told[table.Name] && held != true {
+				s.Journal.Clear(table.Name, string(Consumer))
+			}
+			if told[table.Name] = err != nil; err != nil && ctx.Err() == nil {
 				text := err.Error() + "; a producer must run, with the same table name and kafka.prefix"
-				s.Observe(Event{Role: Consumer, Report: report.Report{Table: table.Name, Mode: report.None, Error: text}})
+				s.tell(Event{Role: Consumer, Report: report.Report{Table: table.Name, Mode: report.None, Error: text}})
 			}
 		}
 		if !sleep(ctx, time.Minute) {

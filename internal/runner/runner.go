@@ -15,6 +15,8 @@ import (
 
 	"github.com/qvdelta/qvdelta/consumer"
 	"github.com/qvdelta/qvdelta/internal/config"
+	"github.com/qvdelta/qvdelta/internal/journal"
+	"github.com/qvdelta/qvdelta/internal/reload"
 	"github.com/qvdelta/qvdelta/internal/report"
 	"github.com/qvdelta/qvdelta/producer"
 )
@@ -24,8 +26,8 @@ type Role string
 
 // The roles.
 const (
-	Producer Role = "producer"
-	Consumer Role = "consumer"
+	Producer Role = journal.Producer
+	Consumer Role = journal.Consumer
 )
 
 // Event is one finished cycle or rewrite.
@@ -43,6 +45,11 @@ type Runner struct {
 	Consume *consumer.Options
 	// Observe hears of every event, from several goroutines.
 	Observe func(Event)
+	// Watcher is optional. Journal is the configuration's, if it is nil.
+	Watcher Watcher
+	Journal *journal.Journal
+
+	reloader *reload.Reloader
 }
 
 // session is a runner's work over one connection to the brokers.
@@ -53,11 +60,17 @@ type session struct {
 	consumer *consumer.Consumer
 
 	connections, rewrites *semaphore.Weighted
+	held                  sync.Map // whether the group has assigned a table here, by name
 }
 
 func (r *Runner) open(ctx context.Context) (*session, error) {
 	brokers, err := Open(ctx, r.Config, r.Log)
 	if err != nil {
+		for _, table := range r.Config.Tables {
+			if ctx.Err() == nil {
+				r.Journal.Fail(table.Name, string(r.Roles()[0]), err.Error())
+			}
+		}
 		return nil, fmt.Errorf("%s: %w", r.tableNames(), err)
 	}
 	return &session{
@@ -77,8 +90,9 @@ func (r *Runner) tableNames() string {
 }
 
 // Once does one cycle and one rewrite of each table, outside any group. As each table ends, done
-// gets one report on it: the file's, unless only the producer runs.
+// gets one report on it: the file's, unless only the producer runs. The triggers run last.
 func (r *Runner) Once(ctx context.Context, done func(report.Report)) error {
+	r.prepare()
 	s, err := r.open(ctx)
 	if err != nil {
 		return err
@@ -105,7 +119,7 @@ func (r *Runner) Once(ctx context.Context, done func(report.Report)) error {
 	case r.Produce != nil && !r.Config.Narrowed:
 		s.brokers.settle()
 	}
-	return errors.Join(err, s.brokers.Close())
+	return errors.Join(err, s.brokers.Close(), r.reloader.Flush(ctx))
 }
 
 func (s *session) once(ctx context.Context, table config.Table) (outcome report.Report, err error) {
@@ -126,7 +140,9 @@ func (s *session) cycle(ctx context.Context, table config.Table, options produce
 	return s.do(ctx, Producer, table, s.connections, func(func()) (report.Report, error) { return s.producer.Cycle(ctx, table, options) })
 }
 
-func (s *session) rewrite(ctx context.Context, table config.Table, options consumer.Options) (report.Report, error) {
+func (s *session) rewrite(ctx context.Context, table config.Table, options consumer.Options) (outcome report.Report, err error) {
+	end := s.reloader.Begin(table.Name)
+	defer func() { end(outcome, err) }()
 	return s.do(ctx, Consumer, table, s.rewrites, func(yield func()) (report.Report, error) {
 		options.Waiting = yield // a few files that Qlik keeps open would otherwise take every slot
 		return s.consumer.Rewrite(ctx, table, options)
@@ -145,8 +161,8 @@ func (s *session) do(ctx context.Context, role Role, table config.Table, slots *
 	if err != nil {
 		outcome = report.Report{Table: table.Name, Mode: report.None, Error: err.Error()}
 	}
-	if (err == nil || ctx.Err() == nil) && s.Observe != nil {
-		s.Observe(Event{Role: role, Report: outcome, Took: time.Since(start)})
+	if err == nil || ctx.Err() == nil {
+		s.tell(Event{Role: role, Report: outcome, Took: time.Since(start)})
 	}
 	return outcome, err
 }

@@ -1,0 +1,69 @@
+# Prometheus alert rules for qvdelta. They expect a job name that starts with "qvdelta", and one job
+# for each output folder. Every process reports on every table, so the rules merge the instances.
+groups:
+  - name: qvdelta
+    rules:
+      - alert: QvdeltaTableStale
+        expr: max by (job, table) (qvdelta_table_stale) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.table }} is stale"
+          description: Its file is missing, or was not confirmed current within max_age. `qvdelta status` says why.
+
+      - alert: QvdeltaProducerSilent
+        expr: min by (job, table) (qvdelta_table_heartbeat_age_seconds) > max by (job, table) (qvdelta_table_max_age_seconds)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "No producer has finished a cycle of {{ $labels.table }} for {{ $value | humanizeDuration }}"
+          description: Check that a producer runs, and read its log.
+
+      - alert: QvdeltaTableFailing
+        expr: max by (job, table, role) (qvdelta_table_failing{role!="after_write"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }}: the {{ $labels.role }} keeps failing"
+          description: The file stays as it was. The status page shows the error and its fix.
+
+      - alert: QvdeltaTriggerFailing
+        expr: |
+          max by (job, table, trigger) (qvdelta_trigger_owed_seconds) > 900
+          and on (job, table) qvdelta_table_failing{role="after_write"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.table }}: trigger {{ $labels.trigger }} has been owed for {{ $value | humanizeDuration }}"
+          description: The file is current, but Qlik has not been told. The status page shows the error.
+
+      - alert: QvdeltaRepeatedFull
+        expr: sum by (job, table, role) (increase(qvdelta_runs_total{result="full"}[6h])) > 4
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }}: the {{ $labels.role }} keeps doing a FULL"
+          description: The log gives the reason for each.
+
+      - alert: QvdeltaStatusStuck
+        expr: time() - qvdelta_status_timestamp_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot look at its tables"
+          description: The output folder does not answer, as when a network share hangs.
+
+      - alert: QvdeltaInstanceDown
+        expr: up{job=~"qvdelta.*"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+          description: Unless another process takes its tables over, they go stale.
+
+      - alert: QvdeltaAbsent
+        expr: absent(qvdelta_build_info)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No qvdelta process is being scraped
+          description: No other rule about tables can fire.

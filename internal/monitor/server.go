@@ -1,0 +1,41 @@
+package monitor
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Listen serves on an address until stop is called. Every route only reads.
+func (m *Monitor) Listen(address string, log *slog.Logger) (stop func(), err error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve the metrics: %w; give each process on a machine its own port, with `listen` or --listen", err)
+	}
+	server := &http.Server{
+		Handler: m.routes(), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
+	}
+	go func() { _ = server.Serve(listener) }() // it ends with Close
+	log.Info("serving the status page and the metrics", "url", "http://"+listener.Addr().String()+"/")
+	return func() { _ = server.Close() }, nil
+}
+
+func (m *Monitor) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := m.ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { m.servePage(w, m.view()) })
+	return mux
+}
