@@ -68,8 +68,9 @@ func (f *runFlags) run(cmd *cobra.Command, g *globals, need config.Need, r runne
 	if r.Config, err = g.load(need, f.tables); err != nil {
 		return err
 	}
-	address, ok := r.Config.Listen, true
+	address := r.Config.Listen
 	if f.listen != "" {
+		var ok bool
 		if address, ok = config.ParseListen(f.listen); !ok {
 			return usageError(fmt.Errorf("--listen is %q; %s", f.listen, config.ListenFix))
 		}
