@@ -7,7 +7,7 @@ TESTFLAGS ?=
 # One line per package, then each skipped test with its reason, then each failure.
 GOTEST = go run gotest.tools/gotestsum@v1.13.0 --format pkgname --format-hide-empty-pkg -- -count=1 $(TESTFLAGS)
 
-.PHONY: build demo test test-kafka test-postgres soak bench lint cross postgres
+.PHONY: build demo test test-kafka test-postgres soak bench lint check-deploy cross postgres
 
 # Builds ./qvdelta.
 build:
@@ -50,6 +50,10 @@ bench: postgres
 
 lint:
 	@scripts/lint
+
+# Validates the deployment files, each with its own tool.
+check-deploy:
+	@scripts/check-deploy
 
 # Checks that everything compiles for Windows and macOS.
 cross:

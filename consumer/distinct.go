@@ -1,13 +1,11 @@
 package consumer
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math"
 
 	"github.com/qvdelta/qvdelta/codec"
+	"github.com/qvdelta/qvdelta/internal/compare"
 	"github.com/qvdelta/qvdelta/internal/mapping"
-	"github.com/qvdelta/qvdelta/qvd"
 )
 
 // distinctKeys refuses two keys that become one value in the file, where a splice could not tell
@@ -37,14 +35,7 @@ func (d *distinctKeys) add(key []byte) error {
 		if err != nil {
 			return err
 		}
-		switch value.Kind {
-		case qvd.Null:
-			d.value = append(d.value, '-')
-		case qvd.Text:
-			d.value = append(append(append(d.value, 't'), value.Text...), 0)
-		default: // adding 0 makes 0 of -0
-			d.value = binary.LittleEndian.AppendUint64(append(d.value, 'n'), math.Float64bits(value.Number+0))
-		}
+		d.value = compare.AppendValue(d.value, compare.Unspelled(value))
 	}
 	if other, taken := d.seen[string(d.value)]; taken {
 		return fmt.Errorf("keys %.100s and %.100s would be one value in the QVD; %s", min(other, string(key)), max(other, string(key)), d.mapping.CollisionFix())

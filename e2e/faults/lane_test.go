@@ -59,8 +59,7 @@ func newLane(t *testing.T, w *world, shape layout, without ...string) *lane {
 	server := child.Loopback(w.postgres.Port())
 	go l.toDatabase.serve(server)
 
-	// The database belongs to the whole test, so that it is not dropped during another lane's restart.
-	s := rig.On(t, testenv.NewDatabaseOn(lasting{t}, w.postgres)).WithFaults(without...).Set(settings).SetTable(shape.table)
+	s := rig.On(t, testenv.NewDatabaseOn(t, w.postgres)).WithFaults(without...).Set(settings).SetTable(shape.table)
 	s.Set(fmt.Sprintf("{database: %q, kafka: {brokers: [%q]}}", strings.Replace(s.DB.URL, server, l.toDatabase.addr(), 1), w.toKafka.addr()))
 	s.Env = append(s.Env, "TMPDIR="+s.Path("tmp"))
 	s.Check(errors.Join(os.Mkdir(s.Path("tmp"), 0o777), os.Mkdir(s.Path("qvd"), 0o777)))
@@ -73,11 +72,6 @@ func newLane(t *testing.T, w *world, shape layout, without ...string) *lane {
 	}
 	return l
 }
-
-// lasting leaves what it makes to go with the server.
-type lasting struct{ testing.TB }
-
-func (lasting) Cleanup(func()) {}
 
 var errDone = errors.New("the lane is done")
 

@@ -35,7 +35,7 @@ func Postgres(t testing.TB) *localpg.Server {
 	return server
 }
 
-// Database is an empty database that is dropped when its test ends.
+// Database is an empty database that goes with its server: dropping it would force a checkpoint.
 type Database struct {
 	Name string
 	// URL connects as app, an ordinary role that can read every table and create schemas.
@@ -51,7 +51,6 @@ func NewDatabase(t testing.TB) *Database {
 }
 
 // NewDatabaseOn creates a database on a server of the test's own, such as one it restarts.
-// Register the server's Stop with t.Cleanup first.
 func NewDatabaseOn(t testing.TB, server *localpg.Server) *Database {
 	t.Helper()
 	return copyDatabase(t, server, "template1")
@@ -64,11 +63,6 @@ func copyDatabase(t testing.TB, server *localpg.Server, template string) *Databa
 	if err := errors.Join(createApp(server), execute(admin, "CREATE DATABASE "+name+" TEMPLATE "+template)); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
-		if err := execute(admin, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)"); err != nil {
-			t.Errorf("drop the test database: %v", err)
-		}
-	})
 	db := &Database{Name: name, URL: server.URL(name, "app"), AdminURL: server.URL(name, localpg.Superuser)}
 	db.Exec(t, "GRANT CREATE ON DATABASE "+name+" TO app")
 	return db
