@@ -3,6 +3,8 @@
 package deploy
 
 import (
+	"context"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -65,7 +67,7 @@ const (
 	anyAddress = "${QVDELTA_LISTEN}"
 )
 
-// start runs a command with a configuration, and checks the paths of its health checks.
+// start runs a command with a configuration, and waits until it answers each of its health checks.
 func start(s *rig.Site, configuration string, env, args []string, checks ...string) *rig.Process {
 	s.T.Helper()
 	port, err := child.FreePort()
@@ -75,11 +77,23 @@ func start(s *rig.Site, configuration string, env, args []string, checks ...stri
 	s.Check(os.WriteFile(own.Path("qvdelta.yaml"), []byte(configuration), 0o600))
 	p := own.Start(args...)
 	for _, path := range checks {
-		if path != "/healthz" && path != "/readyz" {
-			s.T.Errorf("%q is not the path of a health check", path)
-		}
+		rig.Eventually(s.T, path, func() bool {
+			if p.Ended() {
+				s.T.Fatalf("this ended: %s", p)
+			}
+			return answers(s.T.Context(), "http://"+child.Loopback(port)+path)
+		})
 	}
 	return p
+}
+
+func answers(ctx context.Context, address string) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return false
+	}
+	response, err := http.DefaultClient.Do(request)
+	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 }
 
 func sharedBroker(t *testing.T) string {
