@@ -55,10 +55,9 @@ lint:
 check-deploy:
 	@scripts/check-deploy
 
-# Checks that everything compiles for Windows and macOS.
+# Checks that everything compiles for Windows. The release build covers macOS.
 cross:
 	GOOS=windows GOARCH=amd64 go build ./...
-	GOOS=darwin GOARCH=arm64 go build ./...
 
 postgres:
 	@scripts/need-postgres

@@ -48,7 +48,7 @@ func delta(l *lab) {
 	s.sql("CREATE UNLOGGED TABLE commandes_detail_snap_n_1 AS TABLE commandes_detail", "CREATE UNLOGGED TABLE commandes_detail_delta (id_commande text)")
 	l.note("Ledger: %.0f MiB, %.0f%% of the classic snapshot table.", s.ledgerBytes()/(1<<20),
 		100*s.ledgerBytes()/s.number("SELECT pg_total_relation_size('commandes_detail_snap_n_1')"))
-	logged := s.withEmaj()
+	logged := l.loggedUsual()
 	for range *runs {
 		old := l.scratch("old.qvd")
 		l.job("copy", s.file(), old)
@@ -61,7 +61,8 @@ func delta(l *lab) {
 		l.compare("Cycle, snapshot diff, 1% edited", cycle, "classic script", classic)
 		l.compare("Commit to QVD, snapshot diff, 1%", cycle.then(rewrite), "classic script, then qvdrs", classic.then(merged))
 		if logged != nil {
-			l.compare("Commit to QVD, E-Maj, 1%", logged.emajCycle().then(logged.consume(report.Delta)), "classic script, then qvdrs", classic.then(merged))
+			fromLog, _ := logged.emajCycle()
+			l.compare("Commit to QVD, E-Maj, 1%", fromLog.then(logged.consume(report.Delta)), "classic script, then qvdrs", classic.then(merged))
 			l.agree(s.file(), logged.file())
 		}
 	}

@@ -36,6 +36,7 @@ type lab struct {
 	postgres *localpg.Server
 	kafka    *localkafka.Broker
 	usual    *site // the table that most parts share
+	logged   *site // the same, through E-Maj
 	made     int
 	results
 }

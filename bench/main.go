@@ -20,7 +20,7 @@ import (
 var (
 	orders = flag.Int("orders", 1_000_000, "orders in the table, of five rows each")
 	runs   = flag.Int("runs", 3, "runs of which to take the median")
-	parts  = flag.String("parts", "full,delta,segments,emaj,pyqvd,tables", "what to measure; also: scale, wide, sizes, churn")
+	parts  = flag.String("parts", "full,delta,emaj,segments,pyqvd,tables", "what to measure; also: scale, wide, sizes, churn")
 	python = flag.String("python", "python3", "a Python that has bench/requirements.txt")
 	chart  = flag.String("chart", "", "write a chart of the comparisons to this SVG file")
 )

@@ -121,7 +121,7 @@ func (l *ledger) open(ctx context.Context, lock bool) error {
 		FROM %s`, l.objects(), from), pgx.QueryExecModeSimpleProtocol,
 	).Scan(&version, &head, &l.leasedTo, &l.hasObjects, &l.snapshot.time, &l.snapshot.text, &l.snapshot.horizon)
 	switch {
-	case postgres.Code(err) == postgres.CodeLockTimeout:
+	case postgres.Code(err) == postgres.CodeLockTimeout, errors.Is(err, pgx.ErrNoRows): // or it was just forgotten
 		return errBusy
 	case err != nil:
 		return l.explain(err)

@@ -1,5 +1,6 @@
 # For the producer and both consumers of docker-compose.yml. Only the producer has DATABASE_URL.
 database: ${DATABASE_URL}
+data: /var/lib/qvdelta/data
 output: /var/lib/qvdelta/qvd
 listen: 0.0.0.0:9187
 kafka:

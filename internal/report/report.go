@@ -19,12 +19,14 @@ type Report struct {
 	Rows    int64  `json:"rows"`
 	Stream  string `json:"stream,omitempty"`
 	Batch   int64  `json:"batch,omitempty"`
+	// Seconds is how long the work took, without the wait for a free slot.
+	Seconds float64 `json:"seconds,omitempty"`
 	// Detect is how the producer found the changes this time: snapshot or emaj.
 	Detect string `json:"detect,omitempty"`
 	// Reason says why the usual way was not taken: a FULL, a snapshot diff under E-Maj, a wait.
 	Reason string `json:"reason,omitempty"`
 	// Standby is true when another producer has the table, and this one did nothing.
 	Standby bool `json:"standby,omitempty"`
-	// Error is set when the work failed. The file, if there is one, is then as it was.
+	// Error is set when the work failed. The files are then as they were, unless it says otherwise.
 	Error string `json:"error,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -130,6 +131,7 @@ func (s *session) once(ctx context.Context, table config.Table) (outcome report.
 	}
 	published := outcome
 	outcome, err = s.rewrite(ctx, table, *s.Consume)
+	outcome.Seconds = math.Round(1000*(outcome.Seconds+published.Seconds)) / 1000
 	if outcome.Detect = published.Detect; published.Reason != "" {
 		outcome.Reason = published.Reason
 	}
@@ -158,7 +160,7 @@ func (s *session) do(ctx context.Context, role Role, table config.Table, slots *
 	yield := sync.OnceFunc(func() { slots.Release(1) })
 	outcome, err := work(yield)
 	yield()
-	if err != nil {
+	if outcome.Seconds = float64(time.Since(start).Milliseconds()) / 1000; err != nil {
 		outcome = report.Report{Table: table.Name, Mode: report.None, Error: err.Error()}
 	}
 	if err == nil || ctx.Err() == nil {
