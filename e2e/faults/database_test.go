@@ -17,8 +17,9 @@ import (
 
 const (
 	reload = `BEGIN; LOCK t; CREATE TEMP TABLE kept ON COMMIT DROP AS TABLE t; TRUNCATE t; INSERT INTO t TABLE kept; COMMIT`
-	// It changes values too, and E-Maj logs none of them.
-	rewrite = `ALTER TABLE t ALTER note TYPE text USING left(md5(note), 6)`
+	// It changes values too, and E-Maj logs none of them. It allows that only while its protection is off.
+	rewrite = `DO $$ BEGIN IF to_regnamespace('emaj') IS NOT NULL THEN PERFORM emaj.emaj_disable_protection_by_event_triggers(); END IF; END $$;
+		ALTER TABLE t ALTER note TYPE text USING left(md5(note), 6)`
 )
 
 // moveRows runs SQL that ignores snapshots. The cycle goes on once that has ended, or waits for it.
