@@ -15,6 +15,7 @@ import (
 
 	"github.com/qvdelta/qvdelta/internal/inspect"
 	"github.com/qvdelta/qvdelta/internal/names"
+	"github.com/qvdelta/qvdelta/internal/plural"
 )
 
 const (
@@ -146,7 +147,7 @@ func (r *report) printEntries(out io.Writer, entries []entry) (err error) {
 		case e.File == "":
 			_, err = fmt.Fprintf(out, "%s: no rows, no file\n", e.title())
 		default:
-			_, err = fmt.Fprintf(out, "%s: %s in %s\n", e.title(), count(e.Rows), inspect.Escape(filepath.Join(r.Out, e.File)))
+			_, err = fmt.Fprintf(out, "%s: %s in %s\n", e.title(), plural.Count(e.Rows, "row"), inspect.Escape(filepath.Join(r.Out, e.File)))
 		}
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/qvdelta/qvdelta/internal/inspect"
+	"github.com/qvdelta/qvdelta/internal/plural"
 	"github.com/qvdelta/qvdelta/internal/postgres"
 	"github.com/qvdelta/qvdelta/qvd"
 )
@@ -21,13 +22,6 @@ func (p part) title() string {
 		kind = "keys of"
 	}
 	return fmt.Sprintf("%s %s, from mark %q to mark %q", kind, inspect.Escape(p.Table), p.From, p.To)
-}
-
-func count(rows int64) string {
-	if rows == 1 {
-		return "1 row"
-	}
-	return fmt.Sprintf("%d rows", rows)
 }
 
 func (r *report) printTables(ctx context.Context, out io.Writer) error {
@@ -44,7 +38,7 @@ func (r *report) printTables(ctx context.Context, out io.Writer) error {
 		if err != nil {
 			return err
 		}
-		_, _ = fmt.Fprintf(w, "(%s)\n", count(rows))
+		_, _ = fmt.Fprintf(w, "(%s)\n", plural.Count(rows, "row"))
 	}
 	return w.Flush()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/internal/kafka"
+	"github.com/qvdelta/qvdelta/internal/plural"
 	"github.com/qvdelta/qvdelta/internal/runner"
 	"github.com/qvdelta/qvdelta/internal/verify"
 )
@@ -61,7 +62,7 @@ func Run(ctx context.Context, load func(config.Need) (*config.Config, error), lo
 		}
 	}
 	if c.tally[Error] > 0 {
-		return fmt.Errorf("%s and %s", count(c.tally[Error], "error"), count(c.tally[Warning], "warning"))
+		return fmt.Errorf("%s and %s", plural.Count(c.tally[Error], "error"), plural.Count(c.tally[Warning], "warning"))
 	}
 	return nil
 }
@@ -104,11 +105,4 @@ func (c *checker) fails(table, check string, err error) bool {
 		c.add(Finding{Level: Error, Table: table, Check: check, Message: cause, Fix: fix})
 	}
 	return err != nil
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/qvdelta/qvdelta/internal/changelog"
 	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/internal/mapping"
+	"github.com/qvdelta/qvdelta/internal/plural"
 	"github.com/qvdelta/qvdelta/internal/segment"
 	"github.com/qvdelta/qvdelta/producer"
 )
@@ -40,7 +41,7 @@ func (t *tableCheck) run(ctx context.Context) {
 		t.checkFiles()
 	}
 	if t.schema != nil && t.tally[Error] == before {
-		t.found(OK, "table", "", "%s, key %q%s", count(len(t.schema.Columns), "column"), t.schema.Key, t.next)
+		t.found(OK, "table", "", "%s, key %q%s", plural.Count(len(t.schema.Columns), "column"), t.schema.Key, t.next)
 	}
 }
 

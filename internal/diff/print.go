@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/qvdelta/qvdelta/internal/inspect"
+	"github.com/qvdelta/qvdelta/internal/plural"
 	"github.com/qvdelta/qvdelta/qvd"
 )
 
@@ -37,7 +38,7 @@ func (r *Report) Print(out io.Writer, asJSON bool) error {
 	}
 	line("%s: %d equal, %d different, %d only in A, %d only in B", noun, r.Objects.Equal, r.Objects.Different, r.Objects.OnlyInA, r.Objects.OnlyInB)
 	for _, name := range slices.Sorted(maps.Keys(r.Values)) {
-		line("field %q differs in %s", name, count(r.Values[name], "object"))
+		line("field %q differs in %s", name, plural.Count(r.Values[name], "object"))
 	}
 	for _, d := range r.Differences {
 		line("  %s", d)
@@ -55,7 +56,7 @@ func (r *Report) Print(out io.Writer, asJSON bool) error {
 }
 
 func (s Side) String() string {
-	text := inspect.Escape(s.Path) + ", " + count(s.Rows, "row")
+	text := inspect.Escape(s.Path) + ", " + plural.Count(s.Rows, "row")
 	if s.Files > 1 {
 		text += fmt.Sprintf(" in %d files", s.Files)
 	}
@@ -69,11 +70,11 @@ func (d Difference) String() string {
 	}
 	switch {
 	case d.RowsB == 0:
-		parts = append(parts, count(int64(d.RowsA), "row")+" only in A")
+		parts = append(parts, plural.Count(d.RowsA, "row")+" only in A")
 	case d.RowsA == 0:
-		parts = append(parts, count(int64(d.RowsB), "row")+" only in B")
+		parts = append(parts, plural.Count(d.RowsB, "row")+" only in B")
 	case d.RowsA != d.RowsB:
-		parts = append(parts, fmt.Sprintf("%s in A, %d in B", count(int64(d.RowsA), "row"), d.RowsB))
+		parts = append(parts, fmt.Sprintf("%s in A, %d in B", plural.Count(d.RowsA, "row"), d.RowsB))
 	}
 	for _, p := range d.Fields {
 		a, b := p.A.String(), p.B.String()
@@ -104,11 +105,4 @@ func (v Value) exact() string {
 		return strconv.Quote(v.Text)
 	}
 	return inspect.Display(v.Value, qvd.Format{})
-}
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

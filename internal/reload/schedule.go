@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qvdelta/qvdelta/internal/config"
+	"github.com/qvdelta/qvdelta/internal/sleep"
 )
 
 const (
@@ -28,16 +29,16 @@ func (r *Reloader) Serve(ctx context.Context) {
 }
 
 func (r *Reloader) serve(ctx context.Context, t *trigger) {
-	for pause := firstPause; sleep(ctx, lookEvery); {
+	for pause := firstPause; sleep.For(ctx, lookEvery); {
 		claims, busy := t.claims()
 		if !t.due(claims, busy, time.Now()) {
 			continue
 		}
 		if err := r.attempt(ctx, t, claims); err != nil {
-			sleep(ctx, max(pause, askedPause(err)))
+			sleep.For(ctx, max(pause, askedPause(err)))
 			pause = min(2*pause, lastPause)
 		} else {
-			sleep(ctx, t.MinInterval)
+			sleep.For(ctx, t.MinInterval)
 			pause = firstPause
 		}
 	}
@@ -74,7 +75,7 @@ func (r *Reloader) flush(ctx context.Context, t *trigger) error {
 			break
 		}
 		pause := max(firstPause<<(attempt-1), askedPause(err))
-		if attempt == flushAttempts || pause > time.Minute || !sleep(ctx, pause) {
+		if attempt == flushAttempts || pause > time.Minute || !sleep.For(ctx, pause) {
 			return fmt.Errorf("%s: after_write %s: %w; the files are in place, and the next run tries again", describe(claims), t.Name, err)
 		}
 	}
@@ -131,13 +132,4 @@ func describe(claims []claim) string {
 		return fmt.Sprintf("%s and %d more", claims[0].Name, len(claims)-1)
 	}
 	return claims[0].Name
-}
-
-// sleep reports whether ctx lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

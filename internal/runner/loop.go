@@ -11,6 +11,7 @@ import (
 	"github.com/qvdelta/qvdelta/consumer"
 	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/internal/report"
+	"github.com/qvdelta/qvdelta/internal/sleep"
 	"github.com/qvdelta/qvdelta/producer"
 )
 
@@ -91,7 +92,7 @@ func (s *session) loop(ctx context.Context, pending map[string]*firstTime) (err 
 	if s.Consume != nil && s.Produce == nil {
 		wait.Go(func() { s.watchUnpublished(ctx) })
 	}
-	for sleep(ctx, time.Second) && !s.brokers.Stale() {
+	for sleep.For(ctx, time.Second) && !s.brokers.Stale() {
 	}
 	stop()
 	wait.Wait()
@@ -142,7 +143,7 @@ func (s *session) watchUnpublished(ctx context.Context) {
 				s.tell(Event{Role: Consumer, Report: report.Report{Table: table.Name, Mode: report.None, Error: text}})
 			}
 		}
-		if !sleep(ctx, time.Minute) {
+		if !sleep.For(ctx, time.Minute) {
 			return
 		}
 	}
@@ -154,19 +155,10 @@ func repeat(ctx context.Context, interval time.Duration, work func() error) {
 		start := time.Now()
 		if work() == nil {
 			retry = time.Second
-			sleep(ctx, interval-time.Since(start))
+			sleep.For(ctx, interval-time.Since(start))
 		} else {
-			sleep(ctx, min(retry, interval))
+			sleep.For(ctx, min(retry, interval))
 			retry = min(2*retry, interval, time.Minute)
 		}
 	}
-}
-
-// sleep reports whether ctx lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

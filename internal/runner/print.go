@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/qvdelta/qvdelta/internal/plural"
 	"github.com/qvdelta/qvdelta/internal/report"
 )
 
@@ -38,24 +39,17 @@ func (p *Printer) Print(r report.Report) {
 }
 
 func summary(r report.Report) string {
-	text := "no change, " + count(r.Rows, "row")
+	text := "no change, " + plural.Count(r.Rows, "row")
 	switch r.Mode {
 	case report.Full:
-		text = "FULL, " + count(r.Changed, "object") + ", " + count(r.Rows, "row")
+		text = "FULL, " + plural.Count(r.Changed, "object") + ", " + plural.Count(r.Rows, "row")
 	case report.Delta:
-		text = "DELTA, " + count(r.Changed, "object") + " changed, " + count(r.Rows, "row")
+		text = "DELTA, " + plural.Count(r.Changed, "object") + " changed, " + plural.Count(r.Rows, "row")
 	}
 	if r.Reason != "" {
 		text += " (" + r.Reason + ")"
 	}
 	return text
-}
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // Run is the run, produce and consume commands. Once prints a report per table. A loop logs its

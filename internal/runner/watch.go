@@ -8,6 +8,7 @@ import (
 	"github.com/qvdelta/qvdelta/internal/journal"
 	"github.com/qvdelta/qvdelta/internal/kafka"
 	"github.com/qvdelta/qvdelta/internal/reload"
+	"github.com/qvdelta/qvdelta/internal/sleep"
 )
 
 // outdatedAfter is far longer than the pause between two attempts at failing work.
@@ -86,7 +87,7 @@ func (r *Runner) tell(event Event) {
 // dropOutdated clears the errors of tables that have gone to another member of the group: no
 // success here will ever do it.
 func (s *session) dropOutdated(ctx context.Context) {
-	for sleep(ctx, time.Minute) {
+	for sleep.For(ctx, time.Minute) {
 		for _, table := range s.Config.Tables {
 			if held, _ := s.held.Load(table.Name); held == true {
 				continue

@@ -14,6 +14,7 @@ import (
 	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/internal/kafka"
 	"github.com/qvdelta/qvdelta/internal/runner"
+	"github.com/qvdelta/qvdelta/internal/sleep"
 )
 
 const lookEvery = 200 * time.Millisecond
@@ -46,7 +47,7 @@ func (t *Tail) Run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.table(), err)
 		}
-		if t.Once || !sleep(ctx, 3*lookEvery) {
+		if t.Once || !sleep.For(ctx, 3*lookEvery) {
 			return nil
 		}
 	}
@@ -59,7 +60,7 @@ func (t *Tail) follow(ctx context.Context, brokers *runner.Brokers) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
-		for sleep(ctx, lookEvery) && !brokers.Stale() {
+		for sleep.For(ctx, lookEvery) && !brokers.Stale() {
 		}
 		cancel()
 	}()
@@ -78,7 +79,7 @@ func (t *Tail) follow(ctx context.Context, brokers *runner.Brokers) error {
 			return nil
 		case err != nil && !errors.Is(err, kafka.ErrGone) && ctx.Err() == nil && !brokers.Stale():
 			return err
-		case !sleep(ctx, lookEvery):
+		case !sleep.For(ctx, lookEvery):
 			return nil
 		}
 	}
@@ -123,13 +124,4 @@ func (t *Tail) position(topic *kafka.Topic) {
 	if added := len(topic.Start) - len(t.offsets); added > 0 {
 		t.offsets = append(t.offsets, make([]int64, added)...)
 	}
-}
-
-// sleep reports whether ctx lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

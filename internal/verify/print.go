@@ -6,6 +6,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/qvdelta/qvdelta/internal/plural"
 )
 
 // Printer shows reports.
@@ -43,7 +45,7 @@ func (r *Report) text() (text string) {
 		text += ", and nothing was found wrong"
 	}
 	if r.Batch > 0 {
-		text += fmt.Sprintf(" (batch %d, %s)", r.Batch, count(r.Rows, "row"))
+		text += fmt.Sprintf(" (batch %d, %s)", r.Batch, plural.Count(r.Rows, "row"))
 	}
 	return text + "\n" + r.Topic.text("topic", "the database") + r.File.text("file", "the topic")
 }
@@ -52,7 +54,7 @@ func (f *Finding) text(subject, reference string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "  %s against %s: %s", subject, reference, f.Status)
 	if f.Wrong+f.Behind > 0 {
-		fmt.Fprintf(&text, " (%s wrong, %d behind)", count(f.Wrong, "object"), f.Behind)
+		fmt.Fprintf(&text, " (%s wrong, %d behind)", plural.Count(f.Wrong, "object"), f.Behind)
 	} else if !f.Compared && f.Status != Unchecked {
 		text.WriteString(" (values were not compared)")
 	}
@@ -72,7 +74,7 @@ func (f *Finding) text(subject, reference string) string {
 func (d Difference) text(subject, reference string) string {
 	var parts []string
 	if d.ExpectedRows != d.FoundRows {
-		parts = append(parts, fmt.Sprintf("%s in the %s, %d in %s", count(int64(d.FoundRows), "row"), subject, d.ExpectedRows, reference))
+		parts = append(parts, fmt.Sprintf("%s in the %s, %d in %s", plural.Count(d.FoundRows, "row"), subject, d.ExpectedRows, reference))
 	}
 	for _, field := range d.Fields {
 		parts = append(parts, fmt.Sprintf("%q is %s in the %s, %s in %s", field.Name, valueText(field.Found), subject, valueText(field.Expected), reference))
@@ -103,11 +105,4 @@ func valueText(value any) string {
 		return strconv.Quote(value)
 	}
 	return "NULL"
-}
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

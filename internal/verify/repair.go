@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/qvdelta/qvdelta/consumer"
+	"github.com/qvdelta/qvdelta/internal/plural"
 	"github.com/qvdelta/qvdelta/internal/report"
 	"github.com/qvdelta/qvdelta/internal/source"
 	"github.com/qvdelta/qvdelta/producer"
@@ -62,7 +63,7 @@ func (c *check) republish(ctx context.Context, all bool, done *[]string) error {
 	case result.Mode == report.Full:
 		*done = append(*done, "published every object, as a new stream")
 	default:
-		*done = append(*done, fmt.Sprintf("published %s", count(result.Changed, "object")))
+		*done = append(*done, fmt.Sprintf("published %s", plural.Count(result.Changed, "object")))
 	}
 	return nil
 }
@@ -80,7 +81,7 @@ func (c *check) rewrite(ctx context.Context, done *[]string) error {
 	case result.Mode == report.Full:
 		*done = append(*done, "replayed the file")
 	case result.Mode == report.Delta:
-		*done = append(*done, "spliced "+count(result.Changed, "object")+" into the file")
+		*done = append(*done, "spliced "+plural.Count(result.Changed, "object")+" into the file")
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/qvdelta/qvdelta/internal/config"
 	"github.com/qvdelta/qvdelta/internal/kafka"
+	"github.com/qvdelta/qvdelta/internal/plural"
 	"github.com/qvdelta/qvdelta/internal/runner"
 )
 
@@ -84,7 +85,7 @@ func (v *Verifier) Run(ctx context.Context, done func(*Report)) (err error) {
 }
 
 func (v *Verifier) outcome(wrong, failed int) error {
-	tables := count(int64(len(v.Config.Tables)), "table")
+	tables := plural.Count(len(v.Config.Tables), "table")
 	switch {
 	case wrong > 0 && failed > 0:
 		return fmt.Errorf("%d of %s %w, and %d failed", wrong, tables, ErrWrong, failed)
